@@ -1,0 +1,1 @@
+"""Where work runs and data lives: the runtimes and the shard store."""

@@ -1,0 +1,196 @@
+"""What every transform has, and the kinds that work on one batch at a time."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO, ClassVar, Protocol
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, ValidationInfo, model_validator
+
+from transforms.columns import Values, is_text
+from transforms.errors import UsageError, did_you_mean
+
+
+def _beside_recipe(value: str, info: ValidationInfo) -> str:
+    folder = (info.context or {}).get("folder")
+    path = Path(folder or ".", Path(value).expanduser())
+    return str(path.resolve()) if value and path.exists() else value
+
+
+LocalPath = Annotated[str, AfterValidator(_beside_recipe)]
+"""An option that may name a file or folder, relative to the recipe. Other values stay as they are."""
+
+
+class Context(Protocol):
+    """What the framework offers a transform while it works on a shard."""
+
+    def count(self, name: str, amount: int = 1) -> None:
+        """Add to a statistic of the step. Statistics are summed over shards."""
+
+    def open(self, path: str, source: str) -> BinaryIO:
+        """Open a file that a document refers to, relative to the folder of its input `source`.
+
+        The shard is redone when that file changes, appears or goes. Raises OSError.
+        """
+
+    def input_number(self, source: str) -> int:
+        """A number that is this input's alone, for as long as the output folder exists."""
+
+
+class Transform(BaseModel, ABC):
+    """One step of a recipe. Its fields are its options, and their docstrings the reference.
+
+    Load a model in a `functools.cached_property`: a worker keeps its instance between shards.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    version: ClassVar[int] = 1
+    """Raise it when the same input would give another result."""
+    aliases: ClassVar[Mapping[str, str]] = {}
+    """Other tools' names for options: alias -> field."""
+    operational: ClassVar[frozenset[str]] = frozenset()
+    """Options that cannot change the result (addresses, secrets). They are never stored."""
+    requires: ClassVar[Mapping[str, str]] = {}
+    """Optional modules that it imports: module -> the extra that installs it."""
+
+    text_column: str = "contents"
+    """The column that holds the text."""
+    num_cpus: float = Field(1, gt=0)
+    """CPUs that Ray reserves for each task."""
+    num_gpus: float = Field(0, ge=0)
+    """GPUs that Ray reserves for each task."""
+    memory: ByteSize | None = None
+    """Memory that Ray reserves for each task, such as `2GB`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _resolve_aliases(cls, options: Any) -> Any:
+        return {cls.aliases.get(name, name): value for name, value in options.items()}
+
+    def needs(self) -> list[str]:
+        """The columns that it reads."""
+        return [self.text_column]
+
+    def adds(self) -> Mapping[str, pa.DataType]:
+        """The columns that it appends. One that exists already is dropped first."""
+        return {}
+
+    def state(self) -> Mapping[str, str]:
+        """Digests or versions of what it uses from outside, such as a model. A change redoes the step.
+
+        Called once before any work, so raise UsageError here for whatever is missing.
+        """
+        return {}
+
+    def output_schema(self, schema: pa.Schema) -> pa.Schema:
+        """The result's schema for this input schema. Raises UsageError where the two do not fit."""
+        self.check_columns(schema)
+        added = self.adds()
+        return pa.schema([*(column for column in schema if column.name not in added), *added.items()])
+
+    def check_columns(self, schema: pa.Schema) -> None:
+        for name in self.needs():
+            if name not in schema.names:
+                raise UsageError(
+                    f"there is no column '{name}'. {did_you_mean(name, schema.names, 'columns')}"
+                )
+            if name == self.text_column and not self.reads_as_text(found := schema.field(name).type):
+                raise UsageError(f"the column '{name}' holds {found}, not text.")
+
+    def reads_as_text(self, data_type: pa.DataType) -> bool:
+        return is_text(data_type)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Which rows of a batch go, and why. Each ledger field is one value for all rows, or one per row."""
+
+    remove: Values | None = None
+    """True for each row to remove. Null counts as false."""
+    reason: str | Values = "filtered"
+    """A short stable word, such as `too_short`."""
+    detail: str | Values | None = None
+    """A phrase for people."""
+    measure: str | Values | None = None
+    """The name of what was measured."""
+    value: Values | None = None
+    """The measured number."""
+    kept_source: Values | None = None
+    kept_position: Values | None = None
+    columns: Mapping[str, Values] = field(default_factory=dict)
+    """The columns that `adds` declares, with a value for every row of the batch."""
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """The range of a measure within which a filter keeps documents. The report draws it."""
+
+    measure: str
+    minimum: float | None = None
+    maximum: float | None = None
+
+
+class BatchTransform(Transform):
+    """Judges or changes each document on its own. It never sees an empty batch."""
+
+    @abstractmethod
+    def apply(self, batch: pa.Table, context: Context) -> Verdict: ...
+
+
+class Annotator(BatchTransform):
+    """Adds columns."""
+
+    @abstractmethod
+    def annotate(self, batch: pa.Table, context: Context) -> Mapping[str, Values]:
+        """The values of the columns that `adds` declares."""
+
+    def apply(self, batch: pa.Table, context: Context) -> Verdict:
+        return Verdict(columns=self.annotate(batch, context))
+
+
+class Mapper(BatchTransform):
+    """Rewrites the text."""
+
+    @abstractmethod
+    def rewrite(self, batch: pa.Table, context: Context) -> Values:
+        """The new text of each row."""
+
+    def apply(self, batch: pa.Table, context: Context) -> Verdict:
+        before = batch[self.text_column]
+        after = as_array(self.rewrite(batch, context), before.type)
+        context.count("changed", pc.sum(pc.not_equal(before, after), min_count=0).as_py())
+        return Verdict(columns={self.text_column: after})
+
+
+class Filter(BatchTransform):
+    """Removes rows, each with a reason for the ledger, and may add the columns that it measured."""
+
+    @abstractmethod
+    def judge(self, batch: pa.Table, context: Context) -> Verdict: ...
+
+    def thresholds(self) -> list[Threshold]:
+        return []
+
+    def apply(self, batch: pa.Table, context: Context) -> Verdict:
+        return self.judge(batch, context)
+
+
+class Regrouper(Transform):
+    """Turns a shard's documents into rows of another kind, such as packed sequences."""
+
+    @abstractmethod
+    def output_schema(self, schema: pa.Schema) -> pa.Schema: ...
+
+    @abstractmethod
+    def regroup(self, batches: Iterator[pa.Table], context: Context) -> Iterator[pa.Table]:
+        """Count `tokens_in` and `tokens_out` on the context: the balance check compares them."""
+
+
+def as_array(values: Values, data_type: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values.cast(data_type)
+    return pa.array(values, data_type)

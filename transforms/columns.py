@@ -1,0 +1,38 @@
+"""The columns that identify a document, and views of Arrow text for compiled kernels."""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+SOURCE = "dpk_source"
+POSITION = "dpk_position"
+IDENTITY = pa.schema([(SOURCE, pa.string()), (POSITION, pa.int64())])
+
+# A batch ends at whichever limit comes first, so memory does not depend on document size.
+BATCH_BYTES = 8 << 20
+BATCH_ROWS = 32_768
+
+Values: TypeAlias = pa.Array | pa.ChunkedArray | NDArray[Any] | Sequence[Any]
+"""One value for each row of a batch."""
+
+
+def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:
+    """UTF-8 bytes and offsets: text `i` is `data[offsets[i]:offsets[i + 1]]`, and a null is empty."""
+    if isinstance(texts, pa.ChunkedArray):
+        texts = texts.chunk(0) if texts.num_chunks == 1 else texts.combine_chunks()
+    texts = texts.cast(pa.large_string())
+    if texts.null_count:
+        texts = texts.fill_null("")
+    _, offset_buffer, data_buffer = texts.buffers()
+    data = np.frombuffer(data_buffer or b"", np.uint8)
+    offsets = np.frombuffer(offset_buffer, np.int64, len(texts) + 1, texts.offset * 8)
+    # Numba compiles a kernel again for each mix of writable and read-only arguments.
+    data.flags.writeable = offsets.flags.writeable = False
+    return data, offsets
+
+
+def is_text(data_type: pa.DataType) -> bool:
+    return bool(pa.types.is_string(data_type) or pa.types.is_large_string(data_type))

@@ -1,0 +1,103 @@
+"""The kinds of transform that look at the whole corpus.
+
+Each shard is boiled down to keys, which are cached. `decide` then chains rounds over those keys.
+It runs on the driver but holds only handles: the functions that it passes run on the workers.
+"""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from transforms.base import Context, Transform, Verdict
+
+if TYPE_CHECKING:
+    import polars as pl
+
+DOC = "doc"
+"""The key column that names a document: an int64 that sorts in corpus order."""
+KEPT = "kept"
+"""The decision column that names the document of which a removed one is a duplicate."""
+
+
+class Spread(Protocol):
+    """A table that lies in the store, in pieces."""
+
+    @property
+    def rows(self) -> int: ...
+
+
+class Bucket(Protocol):
+    """All rows of some keys, in no particular order. It is never empty."""
+
+    def __iter__(self) -> Iterator[pl.DataFrame]: ...
+
+    def collect(self) -> pl.DataFrame: ...
+
+
+class Corpus(Protocol):
+    """Runs rounds. Pass it methods of the transform, or functions of an installed module."""
+
+    @property
+    def keys(self) -> Spread: ...
+
+    def group(self, table: Spread, by: str, reduce: Callable[[Bucket], pl.DataFrame]) -> Spread:
+        """Bring rows with equal `by` into one bucket, and reduce each bucket."""
+
+    def visit(self, table: Spread, look: Callable[[pa.Table, pl.DataFrame], pl.DataFrame]) -> Spread:
+        """Call `look` with batches of the documents that `table` names (once each) and its rows for them."""
+
+    def fits_one_bucket(self, table: Spread) -> bool: ...
+
+
+class CorpusTransform(Transform):
+    @abstractmethod
+    def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
+        """Any number of key rows for a batch. Where rows belong to documents, put `docs` in `DOC`.
+
+        Key rows need no order, and `docs` are renumbered later: do not compare or hash them here.
+        """
+
+    @abstractmethod
+    def decide(self, corpus: Corpus) -> Spread: ...
+
+
+class CorpusFilter(CorpusTransform):
+    """Removes or marks documents in view of all others.
+
+    `decide` returns at most one row for each document: `DOC`, and any of `reason` (a row that has one
+    is removed), `detail`, `measure`, `value`, `KEPT` and the columns that `adds` declares.
+    """
+
+    def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
+        """`decisions` has a row for each row of the batch, null where nothing was decided."""
+        return Verdict(
+            remove=decisions["reason"].is_valid(),
+            reason=decisions["reason"],
+            detail=decisions["detail"],
+            measure=decisions["measure"],
+            value=decisions["value"],
+            kept_source=decisions["kept_source"],
+            kept_position=decisions["kept_position"],
+            columns={name: decisions[name] for name in self.adds()},
+        )
+
+
+class CorpusSummary(CorpusTransform):
+    """Makes one table about the corpus: the rows that `decide` returns, sorted."""
+
+    file_stem: ClassVar[str]
+    order: ClassVar[Mapping[str, str]]
+    """The sort columns, each `ascending` or `descending`. Together they must be unique."""
+
+    @abstractmethod
+    def output_schema(self, schema: pa.Schema) -> pa.Schema: ...
+
+    def headline(self, first_rows: pa.Table, rows: int) -> Mapping[str, Any]:
+        """Statistics to show, given the top of the sorted table and its length."""
+        return {}

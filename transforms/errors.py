@@ -1,0 +1,20 @@
+"""The errors that reach users as one line, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(Exception):
+    """A wrong call, recipe or set-up that the user can mend. The command exits 2."""
+
+
+class MalformedInput(Exception):
+    """An input file that cannot be read as a whole. It gives no rows, and the run goes on."""
+
+
+def did_you_mean(word: str, known: Iterable[str], noun: str) -> str:
+    """The end of a message about an unknown word: the nearest known one, or else all of them."""
+    choices = list(known)
+    if nearest := get_close_matches(word, choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"The {noun} are: {', '.join(choices)}." if choices else f"There are no {noun}."

@@ -1,0 +1,1 @@
+"""Steps for any kind of document."""

@@ -1,0 +1,1 @@
+"""Measures of the images that a document refers to."""

@@ -1,0 +1,1 @@
+"""Sources: input files in, documents out."""

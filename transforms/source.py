@@ -1,0 +1,102 @@
+"""The kind of transform that turns input files into documents."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from transforms.base import Context, Transform
+
+
+@dataclass(frozen=True)
+class InputFile:
+    path: str
+    """POSIX path, relative to the input folder."""
+    size: int
+    open: Callable[[], BinaryIO]
+    """Opens it for reading. The stream can seek, on S3 too."""
+
+
+@dataclass(frozen=True)
+class Extent:
+    """How much an input holds, which decides its place among the shards."""
+
+    bytes: int
+    """Uncompressed size. An estimate will do."""
+    max_parts: int = 1
+    """Into how many parts its format allows it to be split."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of the consecutive stretches into which an input is split. The source chooses the cuts."""
+
+    index: int = 0
+    count: int = 1
+    first_position: int = 0
+    """The sum of the earlier parts' spans. Not yet known to `inspect`."""
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """What a part holds. The catalog remembers it until the file or the source's options change."""
+
+    schema: pa.Schema
+    records: int | None = None
+    """Its members or records, where known without reading all of them. The row balance checks it."""
+    span: int = 0
+    """How many positions it covers. Needed only where a further part follows."""
+    notes: dict[str, Any] = field(default_factory=dict)
+    """Small JSON values for the source's own use."""
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """A member or record that gives a ledger row instead of a document."""
+
+    position: int
+    reason: str
+    detail: str | None = None
+    title: str | None = None
+    bytes: int | None = None
+
+
+class Source(Transform):
+    """The first step of a recipe.
+
+    `measure`, `inspect` and `read` raise MalformedInput for a file that is damaged as a whole, and
+    let the OSError of a failing disk or network pass, since only the first is remembered.
+    """
+
+    def needs(self) -> list[str]:
+        return []
+
+    @abstractmethod
+    def accepts(self, path: str) -> bool:
+        """Whether a file of this name is an input. The summary names the others."""
+
+    @abstractmethod
+    def measure(self, file: InputFile) -> Extent:
+        """Must be quick, since a sensor tick calls it: read a header or an index at most."""
+
+    @abstractmethod
+    def inspect(self, file: InputFile, part: Part) -> Inspection: ...
+
+    @abstractmethod
+    def merge_schemas(self, inputs: Mapping[str, Sequence[Inspection]]) -> pa.Schema:
+        """The one schema of all rows, less the identity columns, given each readable input's parts.
+
+        There may be no readable input. Raises UsageError for a conflict or a missing text column.
+        """
+
+    @abstractmethod
+    def read(
+        self, file: InputFile, part: Part, schema: pa.Schema, context: Context
+    ) -> Iterator[pa.Table | Skipped]:
+        """Documents and skips in order of position, in tables of at most about `BATCH_BYTES`.
+
+        Tables hold the columns of `schema` (from `merge_schemas`) and `dpk_position`, which counts
+        from the start of the file.
+        """

@@ -1,0 +1,1 @@
+"""Tokens, and the files that trainers open."""
