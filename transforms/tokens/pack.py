@@ -1,0 +1,101 @@
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pydantic import Field
+
+from transforms.base import Context, Regrouper
+from transforms.columns import IDENTITY
+from transforms.errors import UsageError
+from transforms.tokens._stream import TOKENS, TokenStream
+
+_PIECE = pa.struct(
+    [*IDENTITY, ("start", pa.int32()), ("length", pa.int32()), ("document_offset", pa.int64())]
+)
+
+
+class Pack(TokenStream, Regrouper):
+    """Packs tokens into sequences of one length, and records which documents each holds.
+
+    A shard's documents, each followed by the end-of-document token, are joined and cut every
+    `sequence_length` tokens, so a document may go on in the next sequence. Only a shard's last sequence
+    is padded, on the right.
+
+    Columns: `input_ids`; `token_count`, its length without padding; and `documents`, with an entry for
+    each piece of a document: `dpk_source`, `dpk_position`, `start` and `length` (its place in
+    `input_ids`) and `document_offset` (how many of the document's tokens came before it).
+    """
+
+    sequence_length: int = Field(2048, ge=1, le=1 << 24)
+    """Tokens in each sequence."""
+    pad_id: int | None = Field(None, ge=0)
+    """The id that fills a shard's last sequence. By default, the end-of-document token."""
+
+    def output_schema(self, schema: pa.Schema) -> pa.Schema:
+        vocab_size, eod_id = self._vocabulary(schema)
+        if self.pad_id is not None and self.pad_id >= vocab_size:
+            raise UsageError(f"pad_id is {self.pad_id}, but the vocabulary ends at {vocab_size - 1}.")
+        metadata = schema.field(TOKENS).metadata | {b"eod_id": str(eod_id)}
+        return pa.schema(
+            [
+                pa.field("input_ids", pa.list_(pa.int32()), metadata=metadata),
+                ("token_count", pa.int64()),
+                ("documents", pa.list_(_PIECE)),
+            ]
+        )
+
+    def regroup(self, batches: Iterator[pa.Table], context: Context) -> Iterator[pa.Table]:
+        written = 0
+        for sequences in self._sequences(batches, context):
+            tokens = pc.sum(sequences["token_count"]).as_py()
+            context.count("padding_tokens", len(pc.list_flatten(sequences["input_ids"])) - tokens)
+            context.count("sequences", len(sequences))
+            pieces = pc.list_flatten(sequences["documents"])
+            # Each document gained one token, and has one first piece.
+            begun = pc.sum(pc.equal(pc.struct_field(pieces, "document_offset"), 0)).as_py()
+            written += tokens - begun
+            yield sequences
+        context.count("tokens_out", written)
+
+    def _sequences(self, batches: Iterator[pa.Table], context: Context) -> Iterator[pa.Table]:
+        # What is not yet in a sequence. A document that is partly in one starts before 0.
+        ids, starts = np.empty(0, np.int32), np.empty(0, np.int64)
+        documents = IDENTITY.empty_table()
+        for stretch in self.stretches(batches, context):
+            starts = np.concatenate([starts, len(ids) + stretch.lengths.cumsum() - stretch.lengths])
+            ids = np.concatenate([ids, stretch.ids.astype(np.int32)])
+            documents = pa.concat_tables([documents, stretch.documents.cast(IDENTITY)])
+            if full := len(ids) - len(ids) % self.sequence_length:
+                yield self._cut(ids[:full], full, starts, documents)
+                unfinished = int(np.searchsorted(starts, full, "right")) - 1
+                ids, starts, documents = ids[full:], starts[unfinished:] - full, documents[unfinished:]
+        if len(ids):
+            pad_id = stretch.eod_id if self.pad_id is None else self.pad_id
+            padded = np.pad(ids, (0, self.sequence_length - len(ids)), constant_values=pad_id)
+            yield self._cut(padded, len(ids), starts, documents)
+
+    def _cut(
+        self, ids: NDArray[np.int32], used: int, starts: NDArray[np.int64], documents: pa.Table
+    ) -> pa.Table:
+        """Whole sequences from `ids`, of which the first `used` belong to documents."""
+        edges = np.arange(0, len(ids) + 1, self.sequence_length)
+        piece_starts = np.union1d(starts[(starts > 0) & (starts < used)], edges[:-1])
+        owners = np.searchsorted(starts, piece_starts, "right") - 1
+        pieces = pa.StructArray.from_arrays(
+            [
+                *(column.combine_chunks() for column in documents.take(owners).columns),
+                pa.array(piece_starts % self.sequence_length, pa.int32()),
+                pa.array(np.diff(piece_starts, append=used), pa.int32()),
+                pa.array(piece_starts - starts[owners]),
+            ],
+            fields=list(_PIECE),
+        )
+        return pa.table(
+            {
+                "input_ids": pa.ListArray.from_arrays(edges, ids),
+                "token_count": np.diff(np.minimum(edges, used)),
+                "documents": pa.ListArray.from_arrays(np.searchsorted(piece_starts, edges), pieces),
+            }
+        )
