@@ -1,0 +1,1 @@
+"""The file formats of the `documents` source, and the one schema that their rows share."""

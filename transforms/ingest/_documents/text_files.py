@@ -1,0 +1,102 @@
+"""CSV and TSV tables, whose cells all stay strings, and text files, each of which is one document."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from transforms.errors import MalformedInput
+from transforms.ingest._documents.files import Suffixes, open_text, read_head
+from transforms.ingest._documents.reader import Reader, Record, tables
+from transforms.source import Inspection, Part, Skipped
+
+_EXCEL_HINT = re.compile(r"sep=(.)[\r\n]")
+_QUOTE_ADVICE = "If quotes are ordinary characters in this file, set the option `quoting` to false"
+
+
+class TextReader(Reader):
+    def inspect(self, part: Part) -> Inspection:
+        self._document()
+        return Inspection(pa.schema([(self.text_column, pa.string())]), records=1)
+
+    def read(self, part: Part, schema: pa.Schema) -> Iterator[pa.Table | Skipped]:
+        return tables([self._document()], schema)
+
+    def _document(self) -> Record | Skipped:
+        _, encoding = read_head(self.file, self.encoding)
+        with open_text(self.file, encoding) as stream:
+            text = stream.read(self.max_record_bytes + 1)
+        if (size := len(text.encode())) > self.max_record_bytes:
+            return self.too_large(0)
+        return 0, size, {self.text_column: text}
+
+
+class CsvReader(Reader):
+    def inspect(self, part: Part) -> Inspection:
+        with self._open() as (names, rows):
+            records = sum(1 for _ in self._records(names, rows))
+        return Inspection(pa.schema((name, pa.string()) for name in names), records, notes={"untyped": True})
+
+    def read(self, part: Part, schema: pa.Schema) -> Iterator[pa.Table | Skipped]:
+        with self._open() as (names, rows):
+            yield from tables(self._records(names, rows), schema)
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[list[str], Any]]:
+        """The column names, and a `csv.reader` that stands below the header."""
+        head, encoding = read_head(self.file, self.encoding)
+        hint = _EXCEL_HINT.match(head)
+        csv.field_size_limit(max(csv.field_size_limit(), self.max_record_bytes))
+        with open_text(self.file, encoding) as stream:
+            rows = csv.reader(
+                stream,
+                delimiter=self.delimiter or (hint[1] if hint else self._delimiter_in(head)),
+                quoting=csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE,
+                strict=True,
+            )
+            try:
+                if hint:
+                    next(rows)
+                header: list[str] = next((row for row in rows if "".join(row).strip()), [])
+            except csv.Error as error:
+                raise MalformedInput(f"the header cannot be read: {error}. {_QUOTE_ADVICE}") from None
+            names = [name.strip() or f"column_{number}" for number, name in enumerate(header, 1)]
+            for name, count in Counter(names).items():
+                if count > 1:
+                    raise MalformedInput(f"the header has {count} columns called '{name}'")
+            yield names, rows
+
+    def _delimiter_in(self, head: str) -> str:
+        if Suffixes.of(self.file.path).format == ".tsv":
+            return "\t"
+        header = next(iter(re.sub(r'"[^"]*"', "_", head).lstrip().splitlines()), "")
+        return max(",;\t|", key=header.count)
+
+    def _records(self, names: list[str], rows: Any) -> Iterator[Record | Skipped]:
+        position = 0
+        while True:
+            line = rows.line_num + 1
+            try:
+                row = next(rows)
+            except StopIteration:
+                return
+            except csv.Error as error:
+                trouble = f"the row that starts in line {line} cannot be read: {error}. {_QUOTE_ADVICE}"
+                # An open quote may have swallowed any number of rows.
+                if rows.line_num > line:
+                    raise MalformedInput(trouble) from None
+                yield Skipped(position, "bad_row", trouble)
+            else:
+                if row != [""] and not any(map(str.strip, row)):
+                    continue
+                size = sum(map(len, row))
+                if len(row) < len(names) or any(row[len(names) :]):
+                    detail = f"line {line} has {len(row)} cells, but the header has {len(names)}"
+                    yield Skipped(position, "bad_row", detail)
+                else:
+                    yield position, size, dict(zip(names, row, strict=False))
+            position += 1
