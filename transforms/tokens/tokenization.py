@@ -1,0 +1,88 @@
+from collections.abc import Mapping
+from functools import cached_property
+from typing import ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import Field
+
+from transforms.base import Context, Filter, LocalPath, Verdict
+from transforms.columns import IDENTITY, is_text
+from transforms.tokens._tokenizer import Tokenizer
+
+DOCUMENT_ID = "document_id"
+
+
+class Tokenization(Filter):
+    """Turns each document into token ids, with any Hugging Face tokenizer.
+
+    The result holds `tokens`, the id column, `document_length` (in characters) and `token_count`,
+    and no text. Nothing is truncated, and a special token's spelling inside a document stays text.
+    A list of texts is joined with blank lines. A document that is `empty` or gives `no_tokens` goes
+    to the ledger.
+    """
+
+    aliases: ClassVar = {"doc_content_column": "text_column"}
+    operational: ClassVar = frozenset({"hf_token"})
+
+    tokenizer: LocalPath = Field("HuggingFaceTB/SmolLM2-135M", min_length=1)
+    """A model on the Hugging Face Hub, a folder that holds a tokenizer.json, or that file."""
+    revision: str | None = None
+    """The Hub branch, tag or commit. By default, the copy in the local cache or else the newest."""
+    hf_token: str | None = Field(None, repr=False)
+    """A token for a private or gated model. `HF_TOKEN` and `hf auth login` work too."""
+    add_special_tokens: bool = True
+    """Whether the tokenizer's own marks, such as `<s>` or `[CLS]`, go around each document."""
+    doc_id_column: str = DOCUMENT_ID
+    """The id column to carry over. The default one may be absent."""
+    none_substitute: str = ""
+    """What stands for a null inside a list of texts."""
+
+    @cached_property
+    def encoder(self) -> Tokenizer:
+        return Tokenizer(self.tokenizer, self.revision, self.hf_token, self.add_special_tokens)
+
+    def needs(self) -> list[str]:
+        return [self.text_column] + ([] if self.doc_id_column == DOCUMENT_ID else [self.doc_id_column])
+
+    def reads_as_text(self, data_type: pa.DataType) -> bool:
+        is_list = pa.types.is_list(data_type) or pa.types.is_large_list(data_type)
+        return is_text(data_type.value_type if is_list else data_type)
+
+    def adds(self) -> Mapping[str, pa.DataType]:
+        return {"tokens": pa.list_(pa.int64()), "document_length": pa.int64(), "token_count": pa.int64()}
+
+    def state(self) -> Mapping[str, str]:
+        return self.encoder.state() | self._facts()
+
+    def output_schema(self, schema: pa.Schema) -> pa.Schema:
+        full = super().output_schema(schema)
+        names = dict.fromkeys([self.doc_id_column, "document_length", "token_count", *IDENTITY.names])
+        others = [full.field(name) for name in names if name in full.names and name != "tokens"]
+        return pa.schema([full.field("tokens").with_metadata(self._facts()), *others])
+
+    def _facts(self) -> dict[str, str]:
+        """What later steps must know about the ids."""
+        encoder = self.encoder
+        facts = {"tokenizer": self.tokenizer, "vocab_size": encoder.vocab_size, "eod_id": encoder.eod_id}
+        return {name: str(value) for name, value in facts.items() if value is not None}
+
+    def judge(self, batch: pa.Table, context: Context) -> Verdict:
+        texts = batch[self.text_column]
+        if not is_text(texts.type):
+            texts = self._joined(texts)
+        tokens = self.encoder.encode(texts)
+        lengths, counts = pc.utf8_length(texts).fill_null(0), pc.list_value_length(tokens)
+        empty = pc.equal(lengths, 0)
+        remove = pc.or_(empty, pc.equal(counts, 0))
+        for name, values in {"num_tokens": counts, "num_chars": lengths}.items():
+            context.count(name, pc.sum(pc.if_else(remove, 0, values)).as_py())
+        return Verdict(
+            remove=remove,
+            reason=pc.if_else(empty, "empty", "no_tokens"),
+            columns={"tokens": tokens, "document_length": lengths, "token_count": counts},
+        )
+
+    def _joined(self, lists: pa.ChunkedArray) -> pa.Array:
+        rows = ((self.none_substitute if t is None else t for t in row or ()) for row in lists.to_pylist())
+        return pa.array(map("\n\n".join, rows), pa.large_string())
