@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from tests.ingest.documents_kit import jsonl, parquet, read
 from tests.transform_kit import LocalContext, input_file
 from transforms.columns import BATCH_BYTES
-from transforms.errors import MalformedInput
-from transforms.ingest._documents import json_files
+from transforms.errors import MalformedInput, UsageError
+from transforms.ingest._documents import json_texts
 from transforms.ingest.documents import Documents
 from transforms.source import InputFile, Part
 
@@ -111,6 +111,32 @@ def test_bad_lines_go_to_the_ledger_and_the_rest_is_read():
         ]
 
 
+ODD_VALUES = [
+    *("NaN", "Infinity", "-Infinity", "nan", "Inf", "-Inf", "-NaN", "1e999", "1e-999", "-0", "-0.0"),
+    *("01", "1.", ".5", "+1", "1e2", "0.1", "2.2250738585072011e-308", "0.30000000000000004441"),
+    *(r'"\ud83d"', r'"\ude00"', r'"\ud83d\ude00"', r'"\u0000"', r'"\x41"', '"\t"', '"\0"', '"\udcff"'),
+    *("[1,]", "[null]", "[null, 1]", "[[], null]", "[{}]", '{"a": null}', "1,", '1, "value": 2'),
+    *("tru", "'a'", "1 /* c */", "1}{", "[{}\n{}]", "1}x{"),
+]
+
+
+@pytest.mark.parametrize("value", ODD_VALUES, ids=ascii)
+@pytest.mark.parametrize("neighbour", ["null", "0.5", '"text"', "[1]"])
+def test_a_line_means_the_same_to_both_parsers(value, neighbour):
+    lines = "".join(f'{{"contents": "a", "value": {each}}}\n' for each in (neighbour, value))
+
+    def outcome(ending):
+        try:
+            found = read({"a.jsonl": (lines + ending).encode(errors="surrogateescape")})
+        except UsageError as error:
+            return str(error)
+        # Compared as text for NaN's sake, but the two zeros are one number.
+        return repr(found.records()).replace("-0.0", "0.0"), found.reasons()
+
+    # A blank line takes its batch off the fast way.
+    assert outcome("") == outcome("\n")
+
+
 @given(st.lists(st.one_of(st.text().map(lambda text: {"contents": text}), st.none())), st.integers(1, 60))
 def test_each_line_is_in_exactly_one_part(records, parts):
     data = b"".join(jsonl(record) if record else b"\n" for record in records)
@@ -122,7 +148,7 @@ def test_each_line_is_in_exactly_one_part(records, parts):
 
 @pytest.mark.parametrize("buffer_bytes", [1, 2, 3, 7])
 def test_an_array_is_read_across_buffer_ends(monkeypatch, buffer_bytes):
-    monkeypatch.setattr(json_files, "BUFFER_BYTES", buffer_bytes)
+    monkeypatch.setattr(json_texts, "BUFFER_BYTES", buffer_bytes)
     found = read({"a.json": b' [ {"contents": "a]"} , 12.5e+10,null,{"contents": "\\"b"}\n]\n'})
     assert (found["contents"], found["dpk_position"]) == (["a]", '"b'], [0, 3])
     assert found.reasons() == [(1, "not_an_object"), (2, "not_an_object")]

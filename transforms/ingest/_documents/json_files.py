@@ -2,23 +2,25 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TextIO
 
 import msgspec
+import numpy as np
 import pyarrow as pa
+import pyarrow.json as arrow_json
 
-from transforms.errors import MalformedInput
-from transforms.ingest._documents.files import BUFFER_BYTES, Suffixes, open_bytes, open_text, read_head
+from transforms.ingest._documents import json_texts
+from transforms.ingest._documents.files import Suffixes, open_bytes, open_text, read_head
 from transforms.ingest._documents.json_types import Survey
-from transforms.ingest._documents.reader import Reader, Record, batches, tables
+from transforms.ingest._documents.reader import Reader, Record, Records, batches, with_positions
 from transforms.source import Extent, Inspection, Part, Skipped
 
 _ARRAY_OF_OBJECTS = re.compile(r"\s*\[\s*[{\]]")
 _INDENTED_OBJECT = re.compile(r'\s*\{ *[\r\n]\s*"')
-_SPACE = re.compile(r"\s*")
+_decode = msgspec.json.Decoder(dict).decode
+_NOT_STRICT_JSON = (msgspec.DecodeError, ValueError, RecursionError)
 
 
 @dataclass(frozen=True)
@@ -37,22 +39,22 @@ class JsonReader(Reader):
         return Extent(whole.bytes, max_parts=max(1, whole.bytes))
 
     def inspect(self, part: Part) -> Inspection:
-        survey, records, span = Survey(self.string_columns), 0, 0
-
-        def counted() -> Iterator[bytes | int]:
-            nonlocal span
-            for text in self._texts(part):
-                span += 1
-                yield text
-
-        for batch in batches(self._parse(counted(), 0)):
-            survey.add(batch.records, batch.positions)
-            records += len(batch.records) + len(batch.skipped)
+        survey, count, span = Survey(self.string_columns), 0, 0
+        for texts in batches(self._texts(part), len):
+            records = self._parse(texts, span)
+            survey.add(records.values, records.positions)
+            count, span = count + len(records.values) + len(records.skipped), span + len(texts)
         notes = {"unit": "line" if self._layout.lines else "record", "found": survey.found()}
-        return Inspection(pa.schema([]), records, span, notes)
+        return Inspection(pa.schema([]), count, span, notes)
 
     def read(self, part: Part, schema: pa.Schema) -> Iterator[pa.Table | Skipped]:
-        return tables(self._parse(self._texts(part), part.first_position), schema)
+        position = part.first_position
+        for texts in batches(self._texts(part), len):
+            if table := _parse_with_arrow(texts, schema):
+                yield with_positions(table.columns, schema, np.arange(position, position + len(texts)))
+            else:
+                yield from self._parse(texts, position).in_schema(schema)
+            position += len(texts)
 
     @cached_property
     def _layout(self) -> _Layout:
@@ -63,8 +65,8 @@ class JsonReader(Reader):
         lines = not (array or _INDENTED_OBJECT.match(head))
         return _Layout(encoding, lines, encoding.startswith("utf-8") and ("\n" in head or "\r" not in head))
 
-    def _texts(self, part: Part) -> Iterator[bytes | int]:
-        """The UTF-8 text at each position of the part, or only its size where that is over the limit."""
+    def _texts(self, part: Part) -> Iterator[bytes]:
+        """The UTF-8 text at each position of the part."""
         layout, limit = self._layout, self.max_record_bytes
         if layout.lines and layout.utf8_with_lf:
             start, end = (self.file.size * index // part.count for index in (part.index, part.index + 1))
@@ -72,26 +74,50 @@ class JsonReader(Reader):
                 # A line belongs to the part in which it starts.
                 if start:
                     stream.seek(start - 1)
-                    start += _pass_line(stream.readline) - 1
-                yield from _lines(stream.readline, limit, end - start if part.count > 1 else None)
+                    start += json_texts.pass_line(stream.readline) - 1
+                yield from json_texts.lines(stream.readline, limit, end - start if part.count > 1 else None)
         else:
             with open_text(self.file, layout.encoding) as text:
                 if layout.lines:
-                    yield from _lines(lambda size: text.readline(size).encode(), limit, None)
+                    yield from json_texts.lines(lambda size: text.readline(size).encode(), limit, None)
                 else:
-                    yield from _Values(text, limit)
+                    yield from json_texts.Values(text, limit)
 
-    def _parse(self, texts: Iterator[bytes | int], first_position: int) -> Iterator[Record | Skipped]:
-        decode = msgspec.json.Decoder(dict).decode
+    def _parse(self, texts: list[bytes], first_position: int) -> Records:
+        try:
+            return Records(
+                list(range(first_position, first_position + len(texts))), list(map(_decode, texts))
+            )
+        except _NOT_STRICT_JSON:
+            return Records.of(self._parse_one_by_one(texts, first_position))
+
+    def _parse_one_by_one(self, texts: list[bytes], first_position: int) -> Iterator[Record | Skipped]:
         for position, text in enumerate(texts, first_position):
-            if isinstance(text, int):
-                yield self.too_large(position, text)
-                continue
             try:
-                yield position, len(text), decode(text)
-            except (msgspec.DecodeError, ValueError, RecursionError):
-                if text.decode("utf-8-sig", "replace").strip():
+                yield position, _decode(text)
+            except _NOT_STRICT_JSON:
+                if text == json_texts.TOO_LARGE:
+                    yield self.too_large(position)
+                elif text.decode("utf-8-sig", "replace").strip():
                     yield _second_look(position, text)
+
+
+def _parse_with_arrow(texts: list[bytes], schema: pa.Schema) -> pa.Table | None:
+    """The fast way, for a batch in which every text is one strict JSON object that fits the schema."""
+    # Arrow takes no notice of where lines end. Between `}` and `{`, though, a record must end too.
+    if not all(text.startswith(b"{") and text.endswith((b"}\n", b"}\r\n", b"}")) for text in texts):
+        return None
+    data = b"".join(texts)
+    try:
+        table = arrow_json.read_json(
+            pa.BufferReader(data),
+            arrow_json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+            arrow_json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+        )
+        table.validate(full=True)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        return None
+    return table if len(table) == len(texts) else None
 
 
 def _second_look(position: int, text: bytes) -> Record | Skipped:
@@ -109,85 +135,6 @@ def _second_look(position: int, text: bytes) -> Record | Skipped:
         reason, detail = "bad_json", str(error)
     else:
         if isinstance(value, dict):
-            return position, len(text), value
+            return position, value
         reason, detail = "not_an_object", "a record must be a JSON object, in curly braces"
     return Skipped(position, reason, detail, bytes=len(text))
-
-
-def _lines(readline: Callable[[int], bytes], limit: int, stretch: int | None) -> Iterator[bytes | int]:
-    """The lines that start within `stretch` bytes."""
-    passed = 0
-    while (stretch is None or passed < stretch) and (line := readline(limit + 1)):
-        size = len(line)
-        if size > limit and not line.endswith(b"\n"):
-            size += _pass_line(readline)
-        passed += size
-        yield size if size > limit else line
-
-
-def _pass_line(readline: Callable[[int], bytes]) -> int:
-    size = 0
-    while piece := readline(BUFFER_BYTES):
-        size += len(piece)
-        if piece.endswith(b"\n"):
-            break
-    return size
-
-
-class _Values:
-    """Streams the elements of a JSON array, or values that follow one another, each as its own text."""
-
-    def __init__(self, stream: TextIO, limit: int) -> None:
-        self.stream, self.limit = stream, limit
-        self.text, self.at, self.lines_dropped = "", 0, 0
-        self.decode: Callable[[str, int], tuple[Any, int]] = json.JSONDecoder(strict=False).raw_decode
-
-    def __iter__(self) -> Iterator[bytes]:
-        while self._peek():
-            if not self._take("["):
-                yield self._value()
-                continue
-            while not self._take("]"):
-                yield self._value()
-                if not self._take(",") and self._peek() != "]":
-                    raise self._malformed("Expecting ',' or ']'", self.at)
-
-    def _value(self) -> bytes:
-        self._peek()
-        while True:
-            try:
-                _, end = self.decode(self.text, self.at)
-            except json.JSONDecodeError as error:
-                if len(self.text) - self.at > self.limit:
-                    raise self._malformed(f"{error.msg}, or over max_record_bytes", error.pos) from None
-                if not self._read_more():
-                    raise self._malformed(error.msg, error.pos) from None
-            except (ValueError, RecursionError) as error:
-                raise self._malformed(str(error), self.at) from None
-            else:
-                # A number at the end of the buffer, such as `1.5e`, may go on.
-                if len(self.text) - end > 2 or not self._read_more():
-                    start, self.at = self.at, end
-                    return self.text[start:end].encode()
-
-    def _peek(self) -> str:
-        while True:
-            self.at = _SPACE.match(self.text, self.at).end()  # type: ignore[union-attr]
-            if self.at < len(self.text) or not self._read_more():
-                return self.text[self.at : self.at + 1]
-
-    def _take(self, mark: str) -> bool:
-        found = self._peek() == mark
-        self.at += found
-        return found
-
-    def _read_more(self) -> bool:
-        more = self.stream.read(max(BUFFER_BYTES, len(self.text) - self.at))
-        if more:
-            self.lines_dropped += self.text.count("\n", 0, self.at)
-            self.text, self.at = self.text[self.at :] + more, 0
-        return bool(more)
-
-    def _malformed(self, cause: str, at: int) -> MalformedInput:
-        line = self.lines_dropped + self.text.count("\n", 0, at) + 1
-        return MalformedInput(f"the JSON is damaged or cut short in line {line}: {cause}")

@@ -1,9 +1,9 @@
 """What each format's reader does, and the step from Python records to Arrow that most share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 import pyarrow as pa
@@ -12,8 +12,9 @@ from transforms.columns import BATCH_BYTES, BATCH_ROWS, POSITION
 from transforms.ingest._documents.files import estimated_bytes
 from transforms.source import Extent, InputFile, Inspection, Part, Skipped
 
-Record = tuple[int, int, dict[str, Any]]
-"""A position, a size in bytes and the fields."""
+Record = tuple[int, dict[str, Any]]
+"""A position and the fields there."""
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -37,43 +38,49 @@ class Reader(ABC):
     @abstractmethod
     def read(self, part: Part, schema: pa.Schema) -> Iterator[pa.Table | Skipped]: ...
 
-    def too_large(self, position: int, size: int | None = None) -> Skipped:
-        return Skipped(position, "too_large", f"over max_record_bytes ({self.max_record_bytes})", bytes=size)
+    def too_large(self, position: int) -> Skipped:
+        return Skipped(position, "too_large", f"over max_record_bytes ({self.max_record_bytes})")
 
 
-@dataclass
-class Batch:
-    positions: list[int] = field(default_factory=list)
-    records: list[dict[str, Any]] = field(default_factory=list)
-    skipped: list[Skipped] = field(default_factory=list)
-
-
-def batches(items: Iterable[Record | Skipped]) -> Iterator[Batch]:
-    batch, size, count = Batch(), 0, 0
+def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch, size = [], 0
     for item in items:
-        if isinstance(item, Skipped):
-            batch.skipped.append(item)
-        else:
-            batch.positions.append(item[0])
-            size += item[1]
-            batch.records.append(item[2])
-        count += 1
-        if size >= BATCH_BYTES or count >= BATCH_ROWS:
+        batch.append(item)
+        size += size_of(item)
+        if size >= BATCH_BYTES or len(batch) >= BATCH_ROWS:
             yield batch
-            batch, size, count = Batch(), 0, 0
-    if count:
+            batch, size = [], 0
+    if batch:
         yield batch
 
 
-def tables(items: Iterable[Record | Skipped], schema: pa.Schema) -> Iterator[pa.Table | Skipped]:
-    for batch in batches(items):
-        yield from batch.skipped
-        if batch.records:
+@dataclass
+class Records:
+    """Records as Python values, and the skips among them."""
+
+    positions: list[int] = field(default_factory=list)
+    values: list[dict[str, Any]] = field(default_factory=list)
+    skipped: list[Skipped] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, items: Iterable[Record | Skipped]) -> "Records":
+        records = cls()
+        for item in items:
+            if isinstance(item, Skipped):
+                records.skipped.append(item)
+            else:
+                records.positions.append(item[0])
+                records.values.append(item[1])
+        return records
+
+    def in_schema(self, schema: pa.Schema) -> Iterator[pa.Table | Skipped]:
+        yield from self.skipped
+        if self.values:
             columns = [
-                to_array([record.get(name) for record in batch.records], data_type)
+                to_array([value.get(name) for value in self.values], data_type)
                 for name, data_type in zip(schema.names, schema.types, strict=True)
             ]
-            yield with_positions(columns, schema, batch.positions)
+            yield with_positions(columns, schema, self.positions)
 
 
 def to_array(values: list[Any], data_type: pa.DataType) -> pa.Array:

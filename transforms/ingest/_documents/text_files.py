@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from transforms.errors import MalformedInput
 from transforms.ingest._documents.files import Suffixes, open_text, read_head
-from transforms.ingest._documents.reader import Reader, Record, tables
+from transforms.ingest._documents.reader import Reader, Record, Records, batches
 from transforms.source import Inspection, Part, Skipped
 
 _EXCEL_HINT = re.compile(r"sep=(.)[\r\n]")
@@ -24,15 +24,15 @@ class TextReader(Reader):
         return Inspection(pa.schema([(self.text_column, pa.string())]), records=1)
 
     def read(self, part: Part, schema: pa.Schema) -> Iterator[pa.Table | Skipped]:
-        return tables([self._document()], schema)
+        return Records.of([self._document()]).in_schema(schema)
 
     def _document(self) -> Record | Skipped:
         _, encoding = read_head(self.file, self.encoding)
         with open_text(self.file, encoding) as stream:
             text = stream.read(self.max_record_bytes + 1)
-        if (size := len(text.encode())) > self.max_record_bytes:
+        if len(text.encode()) > self.max_record_bytes:
             return self.too_large(0)
-        return 0, size, {self.text_column: text}
+        return 0, {self.text_column: text}
 
 
 class CsvReader(Reader):
@@ -43,7 +43,8 @@ class CsvReader(Reader):
 
     def read(self, part: Part, schema: pa.Schema) -> Iterator[pa.Table | Skipped]:
         with self._open() as (names, rows):
-            yield from tables(self._records(names, rows), schema)
+            for batch in batches(self._records(names, rows), _characters):
+                yield from Records.of(batch).in_schema(schema)
 
     @contextmanager
     def _open(self) -> Iterator[tuple[list[str], Any]]:
@@ -93,10 +94,13 @@ class CsvReader(Reader):
             else:
                 if row != [""] and not any(map(str.strip, row)):
                     continue
-                size = sum(map(len, row))
                 if len(row) < len(names) or any(row[len(names) :]):
                     detail = f"line {line} has {len(row)} cells, but the header has {len(names)}"
                     yield Skipped(position, "bad_row", detail)
                 else:
-                    yield position, size, dict(zip(names, row, strict=False))
+                    yield position, dict(zip(names, row, strict=False))
             position += 1
+
+
+def _characters(item: Record | Skipped) -> int:
+    return 0 if isinstance(item, Skipped) else sum(map(len, item[1].values()))

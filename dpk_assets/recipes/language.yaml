@@ -1,0 +1,39 @@
+name: language
+description: Prose in any language to deduplicated, Gopher-filtered tokens and word counts.
+text_column: contents
+steps:
+  - documents
+  - ededup
+  - fdedup
+  - lang_id
+  - doc_quality
+  - filter:
+      criteria_list:
+        # Length. Words are not counted in languages that put no spaces between them.
+        - >-
+          CASE WHEN lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
+          THEN docq_total_chars BETWEEN 100 AND 500000
+          ELSE docq_total_words BETWEEN 50 AND 100000 END
+        - docq_symbol_to_word_ratio <= 0.1 OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
+        - docq_alphabet_word_ratio >= 0.8 OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
+        # These two describe English, so other languages are not held to them.
+        - docq_stop_word_count >= 2 OR lang != 'en'
+        - docq_mean_word_len BETWEEN 3 AND 10 OR lang != 'en'
+        # Lists, teasers and repetition, in every language.
+        - docq_bullet_point_ratio <= 0.9
+        - docq_ellipsis_line_ratio <= 0.3
+        - docq_dup_line_ratio <= 0.3
+        - docq_dup_paragraph_ratio <= 0.3
+        - docq_dup_line_char_ratio <= 0.2
+        - docq_dup_paragraph_char_ratio <= 0.2
+        - docq_top_2gram_char_ratio <= 0.2
+        - docq_top_3gram_char_ratio <= 0.18
+        - docq_top_4gram_char_ratio <= 0.16
+        - docq_dup_5gram_char_ratio <= 0.15
+        - docq_dup_6gram_char_ratio <= 0.14
+        - docq_dup_7gram_char_ratio <= 0.13
+        - docq_dup_8gram_char_ratio <= 0.12
+        - docq_dup_9gram_char_ratio <= 0.11
+        - docq_dup_10gram_char_ratio <= 0.1
+  - tokenization: {tokenizer: openai-community/gpt2}
+  - profiler: {after: filter}

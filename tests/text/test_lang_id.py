@@ -1,0 +1,69 @@
+import shutil
+
+import pyarrow as pa
+import pytest
+
+from tests.data_prep_kit import recorded
+from tests.text.fasttext_kit import LID_176
+from tests.transform_kit import apply
+from transforms.errors import UsageError
+from transforms.text.lang_id import LangId, _language_tag
+
+TEXTS = {
+    "en": "The river rises in the hills\nand reaches the sea after many miles.",
+    "de": "Der Fluss entspringt in den Hügeln\r\nund erreicht nach vielen Meilen das Meer.",
+    "ru": "Река берёт начало в холмах и через много миль впадает в море.",
+    "ja": "その川は丘に源を発し、長い道のりを経て海に注ぎます。",
+}
+
+
+def identified(texts, **options):
+    return apply(LangId(**{"model_url": LID_176} | options), {"contents": pa.array(texts, pa.string())})
+
+
+def test_languages_scores_and_counts():
+    found = identified([*TEXTS.values(), TEXTS["en"], None, "", " \n"])
+    assert found.rows["lang"].to_pylist() == [*TEXTS, "en", None, None, None]
+    scores = found.rows["score"].to_pylist()
+    assert all(0.8 < score <= 1 and score == round(score, 3) for score in scores[:5])
+    assert scores[5:] == [None] * 3
+    assert found.stats == {"en": 2, "de": 1, "ru": 1, "ja": 1}
+
+
+def test_the_start_of_a_text_decides_unless_told_otherwise():
+    text = TEXTS["en"] * 20 + TEXTS["de"] * 200
+    assert identified([text]).rows["lang"].to_pylist() == ["en"]
+    assert identified([text], max_characters=None).rows["lang"].to_pylist() == ["de"]
+
+
+def test_labels_become_bcp_47_tags():
+    labels = ["eng_Latn", "kor_Hang", "yue_Hant", "de", "not a language"]
+    assert list(map(_language_tag, labels)) == ["en", "ko-Hang", "yue-Hant", "de", "not a language"]
+
+
+def test_a_model_is_found_in_a_folder(tmp_path):
+    shutil.copy(LID_176, tmp_path / "model.bin")
+    assert LangId(model_url=str(tmp_path)).state() == LangId(model_url=LID_176).state()
+    (tmp_path / "model.bin").write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(UsageError, match="is not a fastText model"):
+        LangId(model_url=str(tmp_path)).state()
+
+
+def test_the_default_model_is_taken_from_the_hubs_cache(tmp_path, monkeypatch):
+    repository, commit = tmp_path / "models--julien-c--fasttext-language-id", "0" * 40
+    (repository / "snapshots" / commit).mkdir(parents=True)
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text(commit)
+    shutil.copy(LID_176, repository / "snapshots" / commit)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    assert apply(LangId(), {"contents": [TEXTS["de"]]}).rows["lang"].to_pylist() == ["de"]
+
+
+def test_data_prep_kits_case_agrees_on_prose():
+    options, [(given, expected)], _ = recorded("lang_id", "upstream", "lang_id_")
+    found = apply(LangId(**options | {"model_url": LID_176}), given).rows
+    assert found.schema.names[:2] + found.schema.names[-2:] == expected.schema.names
+    # The short rows are lists of file names, for which each model makes guesses of its own.
+    prose = [len(text) > 200 for text in given["text"].to_pylist()]
+    assert sum(prose) == 14
+    assert found["ft_lang"].filter(prose).to_pylist() == expected["ft_lang"].filter(prose).to_pylist()
