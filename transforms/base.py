@@ -15,13 +15,14 @@ from transforms.errors import UsageError, did_you_mean
 
 
 def _beside_recipe(value: str, info: ValidationInfo) -> str:
-    folder = (info.context or {}).get("folder")
-    path = Path(folder or ".", Path(value).expanduser())
-    return str(path.resolve()) if value and path.exists() else value
+    for folder in ((info.context or {}).get("folder", "."), "."):
+        if value and (path := Path(folder, Path(value).expanduser())).exists():
+            return str(path.resolve())
+    return value
 
 
 LocalPath = Annotated[str, AfterValidator(_beside_recipe)]
-"""An option that may name a file or folder, relative to the recipe. Other values stay as they are."""
+"""An option that may name a file or folder, relative to the recipe or else the working directory."""
 
 
 class Context(Protocol):

@@ -18,3 +18,7 @@ def did_you_mean(word: str, known: Iterable[str], noun: str) -> str:
     if nearest := get_close_matches(word, choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"The {noun} are: {', '.join(choices)}." if choices else f"There are no {noun}."
+
+
+def install_hint(extra: str) -> str:
+    return f"""Install it with `pip install ".[{extra}]"` in your clone of dpk-assets."""

@@ -1,0 +1,43 @@
+"""The `dpk` command. Commands import what they need when they run, so that `--help` is quick."""
+
+import sys
+
+import click
+
+from dpk_assets.cli.browse import list_, show
+from dpk_assets.cli.dev import dev
+from dpk_assets.cli.run import run
+from dpk_assets.cli.terminal import printable
+from dpk_assets.shadowing import refuse_shadowed_packages
+
+
+@click.group(commands=[run, dev, list_, show], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="dpk-assets")
+def dpk() -> None:
+    """Build LLM training data: deduplicate, annotate, filter and tokenize, redoing only what changed."""
+
+
+def main() -> None:
+    try:
+        refuse_shadowed_packages()
+    except ImportError as error:
+        _exit(error, 2)
+
+    from transforms.errors import UsageError
+
+    try:
+        sys.exit(dpk(standalone_mode=False))
+    except click.ClickException as error:
+        error.show()
+        sys.exit(error.exit_code)
+    except click.Abort:
+        _exit("Interrupted. Finished shards are kept.", 130)
+    except UsageError as error:
+        _exit(error, 2)
+    except OSError as error:
+        _exit(error, 1)
+
+
+def _exit(message: object, status: int) -> None:
+    click.echo(f"dpk: {printable(str(message))}", err=True)
+    sys.exit(status)

@@ -1,0 +1,75 @@
+"""The flags that name a pipeline, shared by the commands that take one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from dpk_assets.pipeline import Binding
+
+_FLAGS = (
+    click.argument("recipe"),
+    click.option("-i", "--input", metavar="PATH", help="A folder, file or glob; local or s3://."),
+    click.option("-o", "--output", metavar="PATH", help="The output folder; local or s3://."),
+    click.option("--runtime", metavar="python|ray|spark", help="Where the work runs.  [default: python]"),
+    click.option("--address", help="The Ray cluster or Spark master to join."),
+    click.option(
+        "--workers", type=click.IntRange(min=1), metavar="N", help="Worker processes.  [default: all cores]"
+    ),
+    click.option(
+        "--set",
+        "settings",
+        multiple=True,
+        metavar="STEP.OPTION=VALUE",
+        help="Override an option. VALUE is YAML.",
+    ),
+    click.option(
+        "--shard-size",
+        default="64MB",
+        show_default=True,
+        metavar="SIZE",
+        help="Uncompressed input for each new shard.",
+    ),
+)
+
+
+def pipeline_flags(command: Callable[..., Any]) -> Callable[..., Any]:
+    for flag in reversed(_FLAGS):
+        command = flag(command)
+    return command
+
+
+@dataclass(frozen=True)
+class PipelineFlags:
+    recipe: str
+    input: str | None
+    output: str | None
+    runtime: str | None
+    address: str | None
+    workers: int | None
+    settings: Sequence[str]
+    shard_size: str
+
+    @property
+    def options(self) -> dict[str, Any]:
+        from dpk_assets.options import parse_settings
+
+        return parse_settings(self.settings)
+
+    def bind(self) -> Binding:
+        from dpk_assets.pipeline import bind
+
+        return bind(
+            self.recipe,
+            self.input,
+            self.output,
+            options=self.options,
+            runtime=self.runtime,
+            address=self.address,
+            workers=self.workers,
+            shard_size=self.shard_size,
+        )

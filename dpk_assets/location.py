@@ -1,0 +1,61 @@
+"""The code location that `workspace.yaml`, `dpk dev` and the container image load.
+
+Environment variables choose its pipelines; docs/dagster.md lists them.
+"""
+
+import os
+from pathlib import Path
+
+import dagster as dg
+
+from dpk_assets.shadowing import refuse_shadowed_packages
+
+refuse_shadowed_packages()
+
+from dpk_assets.options import DEFAULT_SHARD_SIZE, parse_yaml  # noqa: E402
+from dpk_assets.orchestration.definitions import definitions  # noqa: E402
+from dpk_assets.pipeline import Binding, bind  # noqa: E402
+from dpk_assets.recipe import built_in_recipes  # noqa: E402
+
+
+def _setting(name: str) -> str | None:
+    return os.environ.get(f"DPK_{name}") or None
+
+
+def _recipes() -> list[str]:
+    chosen = _setting("RECIPE")
+    if chosen is None:
+        return list(built_in_recipes())
+    if chosen not in built_in_recipes() and Path(chosen).is_dir():
+        return [str(path) for path in sorted(Path(chosen).glob("*.y*ml"))]
+    return [chosen] if Path(chosen).is_file() else [name.strip() for name in chosen.split(",")]
+
+
+def _binding(recipe: str, *, alone: bool) -> Binding:
+    def folder(role: str) -> str | None:
+        stem, given = Path(recipe).stem, _setting(role.upper())
+        if given:
+            return given if alone else f"{given.rstrip('/')}/{stem}"
+        # `dpk dev` leaves it to a Data-Juicer recipe to name its own folders.
+        return None if _setting("DATA") == "-" else f"{_setting('DATA') or 'data'}/{stem}/{role}"
+
+    return bind(
+        recipe,
+        folder("input"),
+        folder("output"),
+        options=parse_yaml(_setting("OPTIONS") or "{}"),
+        runtime=_setting("RUNTIME"),
+        address=_setting("ADDRESS"),
+        workers=int(_setting("WORKERS") or 0) or None,
+        shard_size=_setting("SHARD_SIZE") or DEFAULT_SHARD_SIZE,
+    )
+
+
+def _location() -> dg.Definitions:
+    recipes = _recipes()
+    pipelines = [definitions(_binding(recipe, alone=len(recipes) == 1)) for recipe in recipes]
+    # A process for each step would start the runtime again each time.
+    return dg.Definitions.merge(*pipelines, dg.Definitions(executor=dg.in_process_executor))
+
+
+defs = _location()

@@ -1,0 +1,68 @@
+"""A pipeline's Definitions. Every name in them starts with the pipeline's, so that several merge."""
+
+from collections.abc import Iterator
+
+import dagster as dg
+
+from dpk_assets.orchestration.assets import INPUTS, pipeline_assets, store_key
+from dpk_assets.orchestration.automation import Automation, Tick
+from dpk_assets.pipeline import Binding
+from resources.build import Build
+from resources.runtimes import as_resource
+
+
+def definitions(binding: Binding) -> dg.Definitions:
+    name, automation, assets = binding.name, Automation(binding), pipeline_assets(binding)
+    source_key, runtime_key = automation.key(binding.steps[0].name), f"{name}_runtime"
+
+    @dg.resource(required_resource_keys={runtime_key}, description="The output folder, locked for the run.")
+    def store(context: dg.InitResourceContext) -> Iterator[Build]:
+        def announce() -> None:
+            if context.log:
+                context.log.info(f"Waiting for another run to finish writing to {binding.output}.")
+
+        with binding.open(
+            writer=True, runtime=getattr(context.resources, runtime_key), on_wait=announce
+        ) as build:
+            yield build
+
+    ingest = dg.define_asset_job(
+        automation.ingest_job,
+        selection=[automation.key(INPUTS), source_key],
+        description="Reads new and changed inputs.",
+        executor_def=dg.in_process_executor,
+    )
+    build = dg.define_asset_job(
+        automation.build_job,
+        selection=assets,
+        description=binding.description or None,
+        executor_def=dg.in_process_executor,
+    )
+    running = dg.DefaultSensorStatus.RUNNING
+
+    @dg.sensor(name=f"{name}_inputs", job=ingest, minimum_interval_seconds=10, default_status=running)
+    def watch_inputs(context: dg.SensorEvaluationContext) -> Tick:
+        """Registers the shards of new inputs, retires those of deleted ones, and materializes the source."""
+        return automation.watch_inputs(context)
+
+    @dg.asset_sensor(
+        source_key, name=f"{name}_steps", job=build, minimum_interval_seconds=5, default_status=running
+    )
+    def follow_source(context: dg.SensorEvaluationContext, event: dg.EventLogEntry) -> Tick:
+        """Runs whatever a materialization of the source has left stale."""
+        return automation.follow_source(context, event)
+
+    @dg.schedule(
+        "0 * * * *", name=f"{name}_catch_up", job=build, default_status=dg.DefaultScheduleStatus.RUNNING
+    )
+    def catch_up(context: dg.ScheduleEvaluationContext) -> Tick:
+        """Backfills whatever is missing, failed or stale."""
+        return automation.catch_up(context)
+
+    return dg.Definitions(
+        assets=assets,
+        jobs=[ingest, build],
+        sensors=[watch_inputs, follow_source],
+        schedules=[catch_up],
+        resources={store_key(name): store, runtime_key: as_resource(binding.runtime)},
+    )

@@ -1,0 +1,68 @@
+"""What the UI shows for a materialization. Users' text goes into tables and JSON, never Markdown."""
+
+from typing import Any
+
+import dagster as dg
+
+from resources.build import Build
+from resources.manifest import Manifest
+from resources.steps import Step
+from resources.store import export_folder
+from transforms.base import Mapper
+
+PREVIEW_COLUMNS = 8
+
+
+def figures(manifest: Manifest, step: Step) -> dict[str, Any]:
+    shown: dict[str, Any] = {
+        "rows_in": manifest.rows_in,
+        "rows_out": manifest.rows_out,
+        "removed": sum(manifest.removed.values()),
+        "removed_by_reason": dg.MetadataValue.json(manifest.removed),
+        "text_bytes_in": manifest.bytes_in,
+        "text_bytes_out": manifest.bytes_out,
+        "file_bytes": sum(file.size for file in manifest.files.values()),
+        "seconds": round(float(manifest.seconds), 3),
+    }
+    if manifest.stats:
+        shown["stats"] = dg.MetadataValue.json(manifest.stats)
+    if manifest.errors:
+        shown["malformed_inputs"] = dg.MetadataValue.json(manifest.errors)
+    if manifest.preview:
+        first = ["dpk_source", "title", step.transform.text_column, *step.transform.adds()]
+        columns = [
+            name for name in dict.fromkeys([*first, *manifest.preview[0]]) if name in manifest.preview[0]
+        ]
+        records = [
+            dg.TableRecord({name: row[name] for name in columns[:PREVIEW_COLUMNS]})
+            for row in manifest.preview
+        ]
+        schema = dg.TableSchema([dg.TableColumn(name) for name in columns[:PREVIEW_COLUMNS]])
+        shown["preview"] = dg.MetadataValue.table(records, schema)
+    return shown
+
+
+def structure(build: Build, step: Step) -> dict[str, Any]:
+    """The same for all shards: where the asset lies, its columns, and where each comes from."""
+    if step.is_export:
+        return {"dagster/uri": build.store.folder.locate(export_folder(step.name))}
+    schema = build.schemas[step.name]
+    columns = [dg.TableColumn(column.name, str(column.type)) for column in schema]
+    shown = {
+        "dagster/uri": build.store.folder.locate(step.name),
+        "dagster/column_schema": dg.TableSchema(columns),
+    }
+    if step.parent:
+        transform, parent_key = step.transform, dg.AssetKey([build.name, step.parent])
+        inherited = set(build.schemas[step.parent].names) - set(transform.adds())
+        if isinstance(transform, Mapper):
+            inherited -= {transform.text_column}
+        origins = {name: [name] if name in inherited else transform.needs() for name in schema.names}
+        shown["dagster/column_lineage"] = dg.TableColumnLineage(
+            {
+                name: [dg.TableColumnDep(parent_key, origin) for origin in found]
+                for name, found in origins.items()
+                if found
+            }
+        )
+    return shown

@@ -1,0 +1,210 @@
+"""A recipe bound to its input, output and runtime."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from dpk_assets.options import DEFAULT_SHARD_SIZE, parse_size
+from dpk_assets.recipe import RecipeLike, load_recipe
+from dpk_assets.summary import Summary, summarize
+from resources.build import Build
+from resources.executors.choice import RuntimeChoice
+from resources.graph import Graph, nodes_of
+from resources.inputs import Inputs
+from resources.steps import Step
+from resources.storage import absolute, open_folder
+from resources.store import Store
+from resources.workers import Progress, Workers
+from transforms.errors import UsageError
+
+if TYPE_CHECKING:
+    import dagster as dg
+
+    from resources.runtimes import Runtime
+
+
+class BuildFailed(Exception):
+    """A step crashed or raised. The shards that were finished are kept."""
+
+    def __init__(self, summary: Summary, details: str) -> None:
+        super().__init__("; ".join(f"{error.step}: {error.message}" for error in summary.errors))
+        self.summary = summary
+        if details:
+            self.add_note(details)
+
+
+@dataclass(frozen=True)
+class Binding:
+    """All that a Pipeline is, for the rest of the package."""
+
+    name: str
+    description: str
+    steps: Sequence[Step]
+    input: str
+    output: str
+    runtime: Runtime | RuntimeChoice
+    shard_size: int
+
+    @contextmanager
+    def open(
+        self,
+        *,
+        writer: bool,
+        runtime: Runtime | None = None,
+        progress: Progress | None = None,
+        on_wait: Callable[[], None] | None = None,
+    ) -> Iterator[Build]:
+        store, inputs = Store(open_folder(self.output)), Inputs(self.input, self.output)
+        with ExitStack() as stack:
+            if writer:
+                stack.enter_context(store.writing(self.name, [step.name for step in self.steps], on_wait))
+            else:
+                store.check_format(self.name)
+            workers = stack.enter_context(closing(Workers((runtime or self.runtime).executor, progress)))
+            yield Build(self.name, self.steps, inputs, store, workers, self.shard_size, writer=writer)
+
+    def check_input_if_new(self) -> None:
+        """A wrong input must not leave an empty output folder behind."""
+        if not Store(open_folder(self.output)).check_format(self.name):
+            Inputs(self.input, self.output).list(Graph(self.steps).reader)
+
+    @contextmanager
+    def prepared(
+        self, until: str | None, *, writer: bool, progress: Progress | None = None
+    ) -> Iterator[tuple[Build, list[Step]]]:
+        """A build that knows its inputs and has passed every check, and the steps to run."""
+        steps = Graph(self.steps).until(until)
+        self.check_input_if_new()
+        with self.open(writer=writer, progress=progress) as build:
+            for step in steps:
+                build.graph.state(step)
+            build.admit()
+            build.inspect()
+            build.check(steps)
+            if writer:
+                build.tidy()
+            yield build, steps
+
+    def dry_run(self, until: str | None = None) -> Summary:
+        with self.prepared(until, writer=False) as (build, steps):
+            return summarize(build, steps, dry_run=True)
+
+    def materialize(
+        self,
+        until: str | None,
+        instance: Callable[[], dg.DagsterInstance] | None,
+        progress: Progress | None = None,
+    ) -> Summary:
+        with self.prepared(until, writer=True, progress=progress) as (build, steps):
+            if stale := build.plan.stale_nodes(nodes_of(steps)):
+                from dpk_assets.orchestration.launch import launch
+
+                launch(self, build, stale, instance() if instance else None)
+            return finish(build, steps)
+
+
+def finish(build: Build, steps: Sequence[Step]) -> Summary:
+    summary = summarize(build, steps)
+    if build.failures:
+        raise BuildFailed(summary, next(iter(build.failures.values())).traceback)
+    return summary
+
+
+class Pipeline:
+    """Make one with `from_recipe`."""
+
+    def __init__(self, binding: Binding) -> None:
+        self._binding = binding
+
+    @classmethod
+    def from_recipe(
+        cls,
+        recipe: RecipeLike,
+        *,
+        input: str | PathLike[str] | None = None,
+        output: str | PathLike[str] | None = None,
+        name: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        runtime: str | Runtime | None = None,
+        shard_size: str | int = DEFAULT_SHARD_SIZE,
+    ) -> Pipeline:
+        """`recipe` is a built-in name, a YAML file, a transform's name, or a recipe as a mapping.
+
+        `options` overrides the recipe's, as in `{"fdedup.jaccard_similarity_threshold": 0.8}`.
+        Only a Data-Juicer recipe, which names them itself, may go without `input` and `output`.
+        """
+        return cls(
+            bind(recipe, input, output, name=name, options=options, runtime=runtime, shard_size=shard_size)
+        )
+
+    @property
+    def name(self) -> str:
+        """The prefix of its asset keys, partitions, jobs, sensors and resource keys."""
+        return self._binding.name
+
+    @property
+    def output(self) -> str:
+        return self._binding.output
+
+    def definitions(self) -> dg.Definitions:
+        """Its assets, checks, jobs, sensors, schedule and resources."""
+        from dpk_assets.orchestration.definitions import definitions
+
+        return definitions(self._binding)
+
+    def register_shards(self, instance: dg.DagsterInstance) -> list[str]:
+        """Take in the inputs and make their shards partitions. Returns the keys in Dagster's order."""
+        from dpk_assets.orchestration.partitions import sync_partitions
+
+        with self._binding.open(writer=True) as build:
+            build.admit()
+            return sync_partitions(instance, build)
+
+    def materialize(self, *, until: str | None = None, instance: dg.DagsterInstance | None = None) -> Summary:
+        """Bring all steps, or those that lead to `until`, up to date.
+
+        Malformed inputs are listed in the summary's `errors`. A step that fails raises BuildFailed.
+        """
+        return self._binding.materialize(until, (lambda: instance) if instance else None)
+
+
+def bind(
+    recipe: RecipeLike,
+    input: str | PathLike[str] | None,
+    output: str | PathLike[str] | None,
+    *,
+    name: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    runtime: str | Runtime | None = None,
+    address: str | None = None,
+    workers: int | None = None,
+    shard_size: str | int = DEFAULT_SHARD_SIZE,
+) -> Binding:
+    loaded = load_recipe(recipe, options, output_given=output is not None)
+    defaults = loaded.defaults
+    input, output = input or defaults.get("input"), output or defaults.get("output")
+    if not input or not output:
+        raise UsageError(f"Name the {'output folder (-o)' if input else 'input (-i)'}.")
+    chosen: Runtime | RuntimeChoice
+    if isinstance(runtime, str | None):
+        address = address or (None if runtime else defaults.get("address"))
+        chosen = RuntimeChoice(
+            runtime or defaults.get("runtime", "python"), address, workers or defaults.get("workers")
+        )
+    else:
+        chosen = runtime
+    safe_name = re.sub(r"[^A-Za-z0-9_]+", "_", name or loaded.name).strip("_") or "pipeline"
+    return Binding(
+        safe_name,
+        loaded.description,
+        loaded.steps,
+        absolute(input),
+        absolute(output),
+        chosen,
+        parse_size(shard_size),
+    )

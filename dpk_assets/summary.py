@@ -1,0 +1,126 @@
+"""What a run did, step by step."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from resources.build import Build, name_some
+from resources.manifest import WHOLE, Manifest, Stage, Unit
+from resources.plan import Plan
+from resources.steps import Step
+
+
+class StepSummary(BaseModel):
+    name: str
+    rows_in: int
+    rows_out: int
+    removed: int
+    shards_computed: int
+    shards_reused: int
+    seconds: float
+    stats: dict[str, Any]
+    """The transform's own statistics, `removed_by_reason` and, in a dry run, `stale`."""
+
+
+class RunError(BaseModel):
+    source: str
+    """The input, or the inputs of the shard, that it concerns. Empty if it concerns all."""
+    step: str
+    message: str
+
+
+class Summary(BaseModel):
+    """Rows count the whole dataset, reused shards included. Shards and seconds count this run."""
+
+    steps: list[StepSummary]
+    errors: list[RunError]
+
+    def __getitem__(self, name: str) -> StepSummary:
+        return {step.name: step for step in self.steps}[name]
+
+
+def total(manifests: Iterable[Manifest]) -> Manifest:
+    whole, removed = Manifest(), Counter[str]()
+    for manifest in manifests:
+        for count in ("rows_in", "rows_out", "bytes_in", "bytes_out", "seconds"):
+            setattr(whole, count, getattr(whole, count) + getattr(manifest, count))
+        for name, value in manifest.stats.items():
+            whole.stats[name] = whole.stats.get(name, 0) + value if isinstance(value, int) else value
+        removed.update(manifest.removed)
+        whole.errors |= manifest.errors
+    whole.removed = dict(removed.most_common())
+    return whole
+
+
+def imbalances(plan: Plan, step: Step) -> dict[str, str]:
+    """Shards in which rows or tokens are unaccounted for."""
+    found = {}
+    parents = plan.results(plan.graph.parent(step)) if step.parent else {}
+    for shard, manifest in plan.results(step).items():
+        rows_in, removed = manifest.rows_in, sum(manifest.removed.values())
+        if shard in parents and parents[shard].digest == manifest.fingerprint["input"]:
+            rows_in = parents[shard].rows_out
+        tokens_in, tokens_out = manifest.stats.get("tokens_in", 0), manifest.stats.get("tokens_out", 0)
+        if step.gives_documents and rows_in != manifest.rows_out + removed:
+            found[shard] = (
+                f"{rows_in} rows came in, but {manifest.rows_out} went out and {removed} to the ledger"
+            )
+        elif tokens_in != tokens_out:
+            found[shard] = f"{tokens_in} tokens came in, but {tokens_out} went out"
+    return found
+
+
+def summarize(build: Build, steps: Sequence[Step], *, dry_run: bool = False) -> Summary:
+    """Leaves out the steps that a failure kept from running, whose figures would be old."""
+    reached = [s for s in steps if dry_run or s.name in build.seconds or not build.plan.stale_nodes(s.nodes)]
+    return Summary(
+        steps=[_step_summary(build, step, dry_run) for step in reached],
+        errors=[error for step in reached for error in _errors(build, step)],
+    )
+
+
+def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
+    plan = build.plan
+    stale = plan.stale(step, step.result_stage)
+    whole = total(
+        m for shard, m in plan.results(step).items() if Unit(step.name, step.result_stage, shard) not in stale
+    )
+    stats = whole.stats | {"removed_by_reason": whole.removed}
+    if step.parent is None and plan.catalog.passed_over:
+        stats["passed_over"] = plan.catalog.passed_over
+    if dry_run:
+        stats["stale"] = {shard: why for node in step.nodes for shard, why in plan.stale_shards(node).items()}
+    stage = Stage.SHARD if Stage.SHARD in step.stages else step.stages[0]
+    units = plan.units(step, stage)
+    shards_per_unit = len(plan.shards) if stage is Stage.WHOLE else 1
+    return StepSummary(
+        name=step.name,
+        rows_in=whole.rows_in,
+        rows_out=whole.rows_out,
+        removed=sum(whole.removed.values()),
+        shards_computed=shards_per_unit * len(build.computed.intersection(units)),
+        shards_reused=shards_per_unit * len(set(units) - build.computed - plan.stale(step, stage).keys()),
+        seconds=round(build.seconds.get(step.name, 0), 3),
+        stats=stats,
+    )
+
+
+def _errors(build: Build, step: Step) -> list[RunError]:
+    stale = {unit.shard for unit in build.plan.stale(step, step.result_stage)}
+    malformed = total(m for shard, m in build.plan.results(step).items() if shard not in stale).errors
+    errors = [RunError(source=source, step=step.name, message=cause) for source, cause in malformed.items()]
+    troubles = [
+        (unit.shard, failure.message) for unit, failure in build.failures.items() if unit.step == step.name
+    ]
+    for shard, message in [*troubles, *imbalances(build.plan, step).items()]:
+        source = name_some((piece.source for piece in build.plan.shards.get(shard, [])), most=3)
+        errors.append(
+            RunError(
+                source=source,
+                step=step.name,
+                message=message if shard == WHOLE else f"shard {shard}: {message}",
+            )
+        )
+    return errors

@@ -1,0 +1,109 @@
+"""Which inputs there are, what each holds, and which shard it belongs to."""
+
+from base64 import b64decode, b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+from pydantic import BaseModel
+
+from resources.digests import schema_digest
+from resources.storage import FileInfo
+from transforms.source import Inspection, Part
+
+CATALOG_FILE = "_meta/catalog.json"
+
+
+class PartRecord(BaseModel):
+    schema_digest: str
+    records: int | None = None
+    span: int = 0
+    notes: dict[str, Any] = {}
+
+
+class InputRecord(BaseModel):
+    number: int
+    size: int
+    stamp: str
+    weight: int
+    """Uncompressed bytes."""
+    shards: list[str] = []
+    """The shard of each of its parts."""
+    sha256: str | None = None
+    """None until it has been inspected."""
+    parts: list[PartRecord] = []
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class Piece:
+    """An input, or one part of it, as a shard holds it."""
+
+    source: str
+    record: InputRecord
+    part: Part
+
+
+class Catalog(BaseModel):
+    revision: int = 0
+    reader: str = ""
+    """A digest of the source that measured and inspected the inputs."""
+    inputs: dict[str, InputRecord] = {}
+    passed_over: list[str] = []
+    schemas: dict[str, str] = {}
+    next_number: int = 0
+    packs: list[str] = []
+    """The shards that take several inputs."""
+
+    def pieces(self) -> list[tuple[str, Piece]]:
+        """Every piece with its shard, in corpus order."""
+        found = []
+        for source, record in sorted(self.inputs.items()):
+            first_position = 0
+            for index, shard in enumerate(record.shards):
+                found.append((shard, Piece(source, record, Part(index, len(record.shards), first_position))))
+                first_position += record.parts[index].span if record.parts else 0
+        return found
+
+    def shards(self) -> dict[str, list[Piece]]:
+        shards: dict[str, list[Piece]] = {}
+        for shard, piece in self.pieces():
+            shards.setdefault(shard, []).append(piece)
+        return shards
+
+    def enter(self, source: str, info: FileInfo, weight: int) -> InputRecord:
+        """A fresh record for a new or changed input, which keeps its number."""
+        if source in self.inputs:
+            number = self.inputs[source].number
+        else:
+            number, self.next_number = self.next_number, self.next_number + 1
+        self.inputs[source] = InputRecord(number=number, size=info.size, stamp=info.stamp, weight=weight)
+        return self.inputs[source]
+
+    def remember(self, source: str, sha256: str, found: Sequence[Inspection | str]) -> None:
+        """Note what an input's parts hold, or why one of them (and so the input) is malformed."""
+        record = self.inputs[source]
+        record.sha256 = sha256
+        record.error = next((part for part in found if isinstance(part, str)), None)
+        record.parts = [] if record.error else [self._record(p) for p in found if isinstance(p, Inspection)]
+
+    def _record(self, part: Inspection) -> PartRecord:
+        key = schema_digest(part.schema)
+        if key not in self.schemas:
+            self.schemas[key] = b64encode(part.schema.serialize()).decode()
+        return PartRecord(schema_digest=key, records=part.records, span=part.span, notes=part.notes)
+
+    def inspections(self) -> Mapping[str, list[Inspection]]:
+        schemas = {key: pa.ipc.read_schema(pa.py_buffer(b64decode(s))) for key, s in self.schemas.items()}
+        return {
+            source: [Inspection(schemas[p.schema_digest], p.records, p.span, p.notes) for p in record.parts]
+            for source, record in sorted(self.inputs.items())
+            if record.parts
+        }
+
+    def drop_unused(self) -> None:
+        schemas = {part.schema_digest for record in self.inputs.values() for part in record.parts}
+        shards = {shard for record in self.inputs.values() for shard in record.shards}
+        self.schemas = {key: schema for key, schema in self.schemas.items() if key in schemas}
+        self.packs = [pack for pack in self.packs if pack in shards]

@@ -1,0 +1,67 @@
+"""All that a runtime has to offer."""
+
+import traceback
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from transforms.errors import UsageError
+
+Task = TypeVar("Task")
+Result = TypeVar("Result")
+
+# One worker has one core. Left alone, each of these libraries would start a thread for every core.
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "NUMBA_NUM_THREADS": "1",
+    "POLARS_MAX_THREADS": "1",
+    "RAYON_NUM_THREADS": "1",
+    "TOKENIZERS_PARALLELISM": "false",
+}
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one task should have to itself."""
+
+    cpus: float = 1
+    gpus: float = 0
+    memory: int | None = None
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A task that raised or whose worker died. It is a value, so that the other tasks go on."""
+
+    message: str
+    traceback: str = ""
+
+
+def attempt(function: Callable[[Task], Result], task: Task) -> Result | Failure:
+    try:
+        return function(task)
+    except UsageError as error:
+        return Failure(str(error))
+    except OSError as error:
+        return Failure(f"{type(error).__name__}: {error}")
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # sys.exit() and panics of Rust libraries are no Exceptions.
+        return Failure(f"{type(error).__name__}: {error}", traceback.format_exc())
+
+
+class Executor(ABC):
+    """Starts its workers when first given work, and keeps them until it is closed."""
+
+    @abstractmethod
+    def map(
+        self, function: Callable[[Task], Result], tasks: Sequence[Task], needs: Needs
+    ) -> Iterator[tuple[int, Result | Failure]]:
+        """Yield each task's index with `attempt(function, task)`, as they finish."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Stop at once, and leave no process behind."""

@@ -1,0 +1,64 @@
+"""The record of one finished piece of work."""
+
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel
+
+WHOLE = "_all"
+"""Stands in for the shard in work that spans all of them."""
+
+
+class Stage(StrEnum):
+    KEYS = "keys"
+    """A corpus-wide step's keys of one shard."""
+    DECISIONS = "decisions"
+    """What a corpus-wide step decided about one shard."""
+    SHARD = "shard"
+    """A step's result for one shard."""
+    WHOLE = "whole"
+    """A step's result that spans all shards."""
+
+
+class Unit(NamedTuple):
+    """The smallest piece of work that is done, kept or redone."""
+
+    step: str
+    stage: Stage
+    shard: str = WHOLE
+
+
+class StoredFile(BaseModel):
+    size: int = 0
+    stamp: str = ""
+    checksum: str = ""
+
+
+class Manifest(BaseModel):
+    fingerprint: dict[str, str] = {}
+    """All that the result follows from, by cause. Empty while the files are being put in place."""
+    reads: dict[str, str | None] = {}
+    """Stamps of the outside files that it opened; None for one that was missing."""
+    input_numbers: dict[str, int] = {}
+    """The input numbers that it used."""
+
+    files: dict[str, StoredFile] = {}
+    """Ours to replace and delete."""
+    folder: str | None = None
+    """Where `files` lie, if not in the output folder."""
+    digest: str = ""
+    ledger_digest: str = ""
+
+    rows_in: int = 0
+    rows_out: int = 0
+    bytes_in: int = 0
+    bytes_out: int = 0
+    """Bytes of UTF-8 text, for documents."""
+    removed: dict[str, int] = {}
+    """Ledger rows by reason."""
+    errors: dict[str, str] = {}
+    """Malformed inputs and their causes."""
+    stats: dict[str, Any] = {}
+    seconds: float = 0
+    preview: list[dict[str, str | None]] = []
+    """The first rows, cut short."""

@@ -1,0 +1,82 @@
+"""The few file operations that the store needs."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import pyarrow as pa
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class Locked(Exception):
+    """Another writer holds the lock."""
+
+
+@dataclass(frozen=True)
+class FileInfo:
+    size: int
+    stamp: str
+    """Changes whenever the content does, and sometimes when it does not."""
+
+
+@dataclass(frozen=True)
+class Folder(ABC):
+    """Paths are POSIX and relative to `url`. Failures are OSErrors. It pickles as its address alone."""
+
+    url: str
+
+    def locate(self, path: str) -> str:
+        return f"{self.url.rstrip('/')}/{path}"
+
+    @abstractmethod
+    def exists(self) -> bool: ...
+
+    @abstractmethod
+    def list(self, prefix: str = "") -> dict[str, FileInfo]:
+        """All files below the subfolder `prefix`, which may be missing, by their whole path."""
+
+    @abstractmethod
+    def stat(self, path: str) -> FileInfo | None: ...
+
+    @abstractmethod
+    def open(self, path: str) -> BinaryIO:
+        """A stream that can seek."""
+
+    def open_arrow(self, path: str) -> pa.NativeFile:
+        return pa.PythonFile(self.open(path), "r")
+
+    def read(self, path: str) -> bytes:
+        with self.open(path) as file:
+            return file.read()
+
+    @abstractmethod
+    def staging(self, near: str) -> AbstractContextManager[Path]:
+        """A local temporary folder for files to publish. A local store puts it in its subfolder `near`."""
+
+    @abstractmethod
+    def publish(self, staged: Path, path: str, *, durable: bool = True) -> FileInfo:
+        """Put a finished local file in place at one stroke. If `durable`, it survives a power cut."""
+
+    @abstractmethod
+    def delete(self, paths: Iterable[str]) -> None:
+        """Delete these files, which may be missing."""
+
+    def prune(self, paths: Iterable[str]) -> None:  # noqa: B027 (an object store has no folders)
+        """Remove the subfolders that these deleted files have left empty."""
+
+    def clear(self, prefix: str) -> None:
+        """Delete everything below a subfolder."""
+        self.delete(self.list(prefix))
+
+    @abstractmethod
+    def lock(self, path: str) -> AbstractContextManager[None]:
+        """Exclude other writers, or raise Locked. The lock of a dead process does not count."""
+
+    def each(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterable[Result]:
+        """`map` for many small operations on this folder: concurrent where latency dominates."""
+        return map(function, items)

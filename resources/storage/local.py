@@ -1,0 +1,108 @@
+"""A folder on a local or mounted disk."""
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+from uuid import uuid4
+
+import pyarrow as pa
+from filelock import FileLock, Timeout
+
+from resources.storage.folder import FileInfo, Folder, Locked
+
+
+def _info(status: os.stat_result) -> FileInfo:
+    # Copying tools restore the modification time; the change time cannot be set.
+    return FileInfo(status.st_size, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+
+
+class LocalFolder(Folder):
+    def exists(self) -> bool:
+        return os.path.isdir(self.url)
+
+    def list(self, prefix: str = "") -> dict[str, FileInfo]:
+        if not os.path.isdir(self.locate(prefix)):
+            return {}
+        return dict(self._walk(f"{prefix}/" if prefix else "", frozenset()))
+
+    def _walk(self, prefix: str, above: frozenset[str]) -> Iterator[tuple[str, FileInfo]]:
+        real = os.path.realpath(self.locate(prefix))
+        if real in above:
+            return
+        for entry in list(os.scandir(real)):
+            try:
+                status = entry.stat()
+            except FileNotFoundError:
+                # A link to nothing may be an unmounted disk, so it is listed and fails when it is read.
+                if entry.is_symlink():
+                    yield prefix + entry.name, FileInfo(0, "broken link")
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                yield from self._walk(f"{prefix}{entry.name}/", above | {real})
+            elif stat.S_ISREG(status.st_mode):
+                yield prefix + entry.name, _info(status)
+
+    def stat(self, path: str) -> FileInfo | None:
+        try:
+            status = os.stat(self.locate(path))
+        except OSError as error:
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+                return None
+            raise
+        return _info(status) if stat.S_ISREG(status.st_mode) else None
+
+    def open(self, path: str) -> BinaryIO:
+        return open(self.locate(path), "rb")
+
+    def open_arrow(self, path: str) -> pa.NativeFile:
+        return pa.OSFile(self.locate(path))
+
+    @contextmanager
+    def staging(self, near: str) -> Iterator[Path]:
+        folder = Path(self.url, near, uuid4().hex)
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def publish(self, staged: Path, path: str, *, durable: bool = True) -> FileInfo:
+        target = Path(self.url, path)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if staged.stat().st_dev != target.parent.stat().st_dev:
+            staged = Path(shutil.copyfile(staged, target.with_name(f".{target.name}.partial")))
+        if durable:
+            with staged.open("rb") as file:
+                os.fsync(file.fileno())
+        staged.replace(target)
+        return _info(target.stat())
+
+    def delete(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            Path(self.url, path).unlink(missing_ok=True)
+
+    def prune(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            with suppress(OSError):
+                for parent in Path(path).parents[:-1]:
+                    Path(self.url, parent).rmdir()
+
+    def clear(self, prefix: str) -> None:
+        shutil.rmtree(self.locate(prefix), ignore_errors=True)
+
+    @contextmanager
+    def lock(self, path: str) -> Iterator[None]:
+        lock = FileLock(self.locate(path), thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise Locked from None
+        try:
+            yield
+        finally:
+            lock.release()

@@ -1,0 +1,1 @@
+"""What workers run. Data moves between them and the store; only descriptions and manifests return."""

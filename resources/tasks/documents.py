@@ -1,0 +1,40 @@
+"""Writes a shard of documents together with its ledger."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+import pyarrow as pa
+
+from resources.manifest import Manifest, Unit
+from resources.store import Transaction, ledger_path, rows_path
+from resources.tables import TableWriter, text_bytes
+from resources.tasks.job import Job
+from transforms.outcome import LEDGER
+
+
+def write_documents(
+    job: Job,
+    unit: Unit,
+    transaction: Transaction,
+    outcomes: Iterable[tuple[pa.Table | None, pa.Table | None]],
+    manifest: Manifest,
+) -> None:
+    """Stage the kept rows and ledger rows of each outcome, and enter their counts in the manifest."""
+    reasons: Counter[str] = Counter()
+    with (
+        TableWriter(transaction.create(rows_path(unit.step, unit.shard)), job.schema) as rows,
+        TableWriter(transaction.create(ledger_path(unit.step, unit.shard)), LEDGER) as ledger,
+    ):
+        for kept, removed in outcomes:
+            if kept is not None:
+                rows.write(kept)
+                manifest.bytes_out += text_bytes(kept, job.transform.text_column)
+            if removed is not None and len(removed):
+                if removed["reason"].null_count:
+                    raise ValueError("a row was removed without a reason")
+                ledger.write(removed)
+                reasons.update(
+                    {row["values"]: row["counts"] for row in removed["reason"].value_counts().to_pylist()}
+                )
+    rows.describe(manifest)
+    manifest.removed, manifest.ledger_digest = dict(reasons), ledger.digest.hexdigest()

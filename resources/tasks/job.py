@@ -1,0 +1,95 @@
+"""What a worker is told, and what it offers the transform in turn."""
+
+import errno
+import posixpath
+import time
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from resources.integrity import outside_stamp
+from resources.manifest import Manifest, Unit
+from resources.steps import Step
+from resources.storage import Folder, split_file
+from resources.store import Store, rows_path
+from resources.tables import read_batches, text_bytes
+from transforms.base import Transform
+
+
+@dataclass(frozen=True)
+class Job:
+    """The same for all tasks of a step."""
+
+    store: Store
+    inputs: Folder
+    step: Step
+    state: str
+    schema: pa.Schema
+    """Of the step's result."""
+
+    @property
+    def transform(self) -> Any:
+        """The worker's own instance, of the kind that the task expects."""
+        return _instance(self.step, self.state)
+
+    def parent_batches(self, shard: str) -> Iterator[pa.Table]:
+        assert self.step.parent
+        return read_batches(self.store.folder, rows_path(self.step.parent, shard))
+
+
+@lru_cache(maxsize=1)
+def _instance(step: Step, state: str) -> Transform:
+    """Keeps a model loaded from shard to shard, and lets it go when the next step begins."""
+    return step.instantiate()
+
+
+@dataclass(frozen=True)
+class Assignment:
+    unit: Unit
+    fingerprint: dict[str, str]
+    input_numbers: Mapping[str, int]
+
+
+class Work:
+    """One unit in the making. It is the transform's context, and gathers the manifest."""
+
+    def __init__(self, job: Job, assignment: Assignment) -> None:
+        self.manifest = Manifest(fingerprint=assignment.fingerprint)
+        self._job, self._assignment = job, assignment
+        self._stats: Counter[str] = Counter()
+        self._start = time.perf_counter()
+
+    def count(self, name: str, amount: int = 1) -> None:
+        self._stats[name] += int(amount)
+
+    def open(self, path: str, source: str) -> BinaryIO:
+        relative = not (path.startswith("/") or "://" in path)
+        location = (
+            self._job.inputs.locate(posixpath.join(posixpath.dirname(source), path)) if relative else path
+        )
+        if "://" in location and not location.startswith("s3://"):
+            raise FileNotFoundError(errno.ENOENT, "Only local paths and s3:// are opened", path)
+        # The stamp is taken first, so that a file that changes meanwhile is seen as changed.
+        if self.manifest.reads.setdefault(location, outside_stamp(location)) is None:
+            raise FileNotFoundError(errno.ENOENT, "No such file", path)
+        folder, name = split_file(location)
+        return folder.open(name)
+
+    def input_number(self, source: str) -> int:
+        return self.manifest.input_numbers.setdefault(source, self._assignment.input_numbers[source])
+
+    def batches(self) -> Iterator[pa.Table]:
+        """The shard as the parent step left it."""
+        for batch in self._job.parent_batches(self._assignment.unit.shard):
+            self.manifest.rows_in += len(batch)
+            self.manifest.bytes_in += text_bytes(batch, self._job.transform.text_column)
+            yield batch
+
+    def finish(self) -> Manifest:
+        self.manifest.stats |= self._stats
+        self.manifest.seconds += time.perf_counter() - self._start
+        return self.manifest

@@ -1,0 +1,150 @@
+"""Tables that lie in the store in pieces, and the shuffle that regroups them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+
+from resources.storage import Folder
+from resources.tasks.numbering import Ranking, load_ranking
+from transforms.corpus import DOC
+
+SCATTER_BYTES = 32 << 20
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """One Arrow file of a spread table."""
+
+    path: str
+    rows: int
+    bytes: int
+    """In memory."""
+    numbered: bool = False
+    """Whether its documents still go by input number, not rank."""
+
+
+@dataclass(frozen=True)
+class StoredSpread:
+    chunks: Sequence[Chunk]
+
+    @property
+    def rows(self) -> int:
+        return sum(chunk.rows for chunk in self.chunks)
+
+    @property
+    def bytes(self) -> int:
+        return sum(chunk.bytes for chunk in self.chunks)
+
+
+@dataclass(frozen=True)
+class Scratch:
+    """Where one index build keeps its temporary files."""
+
+    folder: Folder
+    prefix: str
+
+    @property
+    def ranking_path(self) -> str:
+        return f"{self.prefix}/pieces.parquet"
+
+    @property
+    def ranking(self) -> Ranking:
+        return load_ranking(self.folder, self.ranking_path)
+
+    def write(self, name: str, batches: Iterable[pa.RecordBatch]) -> Chunk | None:
+        with self.folder.staging(self.prefix) as staging:
+            rows, size = write_arrow(staging / "chunk", batches)
+            if not rows:
+                return None
+            self.folder.publish(staging / "chunk", f"{self.prefix}/{name}.arrow", durable=False)
+        return Chunk(f"{self.prefix}/{name}.arrow", rows, size)
+
+
+def write_arrow(
+    path: Path, batches: Iterable[pa.RecordBatch], compression: str | None = None
+) -> tuple[int, int]:
+    """Returns the rows and their size in memory. With no batches, the file is empty."""
+    rows = size = 0
+    with ExitStack() as stack:
+        sink, writer = stack.enter_context(pa.OSFile(str(path), "wb")), None
+        options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+        for batch in batches:
+            writer = writer or stack.enter_context(pa.ipc.new_file(sink, batch.schema, options=options))
+            writer.write_batch(batch)
+            rows, size = rows + len(batch), size + batch.nbytes
+    return rows, size
+
+
+def to_batches(frames: Iterable[pl.DataFrame]) -> Iterator[pa.RecordBatch]:
+    for frame in frames:
+        if len(frame):
+            yield from frame.to_arrow().to_batches()
+
+
+@dataclass(frozen=True)
+class StoredBucket:
+    """Batch `i` of a scattered file belongs to bucket `i % count`."""
+
+    scratch: Scratch
+    chunks: Sequence[Chunk]
+    index: int = 0
+    count: int = 1
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        for chunk in self.chunks:
+            with self.scratch.folder.open_arrow(chunk.path) as source:
+                file = pa.ipc.open_file(source, options=pa.ipc.IpcReadOptions(use_threads=False))
+                for index in range(self.index, file.num_record_batches, self.count):
+                    if len(batch := file.get_batch(index)):
+                        frame = pl.DataFrame(batch)
+                        if chunk.numbered and DOC in frame.columns:
+                            frame = frame.with_columns(
+                                pl.Series(DOC, self.scratch.ranking.ranked(frame[DOC].to_numpy()))
+                            )
+                        yield frame
+
+    def collect(self) -> pl.DataFrame:
+        return pl.concat(self, rechunk=True)
+
+    def is_empty(self) -> bool:
+        return next(iter(self), None) is None
+
+
+def scatter(scratch: Scratch, by: str | None, count: int, task: tuple[str, Sequence[Chunk]]) -> Chunk | None:
+    """Rewrite chunks as `count` buckets: by the hash of a column, or else by each document's shard."""
+    name, chunks = task
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        for frame in _gathered(StoredBucket(scratch, chunks)):
+            buckets = (
+                (frame[by].hash() % count).to_numpy()
+                if by
+                else scratch.ranking.shard_of(frame[DOC].to_numpy())
+            )
+            # NumPy sorts narrow integers by radix, in linear time.
+            narrow = buckets.astype(np.min_scalar_type(count))
+            (batch,) = frame[np.argsort(narrow, kind="stable")].to_arrow().combine_chunks().to_batches()
+            sizes = np.bincount(narrow, minlength=count)
+            yield from (
+                batch.slice(end - size, size) for size, end in zip(sizes, sizes.cumsum(), strict=True)
+            )
+
+    return scratch.write(name, batches())
+
+
+def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+    pending: list[pl.DataFrame] = []
+    size = 0.0
+    for frame in frames:
+        pending.append(frame)
+        size += frame.estimated_size()
+        if size >= SCATTER_BYTES:
+            yield pl.concat(pending, rechunk=True)
+            pending, size = [], 0
+    if pending:
+        yield pl.concat(pending, rechunk=True)

@@ -1,0 +1,78 @@
+"""Runs whole recipes in tests, and reads what they stored."""
+
+import io
+import pickle
+import subprocess
+import sys
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow.parquet as pq
+
+from dpk_assets.pipeline import bind, finish
+from resources.executors.base import Executor, attempt
+from resources.graph import nodes_of
+
+CORPUS_ORDER = [("dpk_source", "ascending"), ("dpk_position", "ascending")]
+
+
+class InProcess(Executor):
+    """Runs tasks here, one by one. They are pickled as they would be for a worker."""
+
+    def executor(self):
+        return self
+
+    def map(self, function, tasks, needs):
+        for index, task in enumerate(tasks):
+            yield index, attempt(*pickle.loads(pickle.dumps((function, task))))
+
+    def close(self):
+        pass
+
+
+def build(recipe, input=None, output=None, *, until=None, **keywords):
+    """`Pipeline.materialize()` less Dagster and worker processes, which take seconds to start."""
+    binding = replace(bind(recipe, input, output, **keywords), runtime=InProcess())
+    with binding.prepared(until, writer=True) as (session, steps):
+        for node in session.plan.stale_nodes(nodes_of(steps)):
+            if session.run(node):
+                break
+        return finish(session, steps)
+
+
+def dpk(*arguments, **keywords):
+    """The real command."""
+    command = [Path(sys.executable).with_name("dpk"), *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **keywords)
+
+
+def rows(output, asset):
+    """An asset's table; in corpus order if its rows are documents."""
+    table = pq.read_table(Path(output, asset))
+    return table.sort_by(CORPUS_ORDER) if "dpk_position" in table.schema.names else table
+
+
+def ledger(output, asset):
+    return rows(output, f"_removed/{asset}")
+
+
+def dataset(output):
+    """Every asset and ledger, for comparing two outputs."""
+    output = Path(output)
+    folders = [*output.glob("[!_]*/"), *output.glob("_removed/*/")]
+    names = [str(folder.relative_to(output)) for folder in folders if folder.name != "export"]
+    return {name: rows(output, name).to_pylist() for name in names}
+
+
+def zip_bytes(members):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(zipfile.ZipInfo(name, (2024, 1, 1, 0, 0, 0)), content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()
+
+
+def write_zip(path, members):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(zip_bytes(members))

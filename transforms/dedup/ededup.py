@@ -1,0 +1,60 @@
+from __future__ import annotations
+
+import hashlib
+import string
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from transforms.base import Context
+from transforms.columns import text_buffers
+from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
+
+if TYPE_CHECKING:
+    import polars as pl
+
+PUNCTUATION = string.punctuation.encode()
+
+
+class Ededup(CorpusFilter):
+    """Remove exact duplicates. The first in corpus order stays, and so does every null text."""
+
+    aliases = {"doc_column": "text_column"}
+
+    key: Literal["exact", "loose"] = "exact"
+    """`exact` compares bytes. `loose` is Data Prep Kit's key, which ignores case, spaces, line feeds and
+    ASCII punctuation, so that `a + b` equals `a - b`."""
+
+    def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
+        import polars as pl
+
+        texts = batch[self.text_column]
+        digests = [hashlib.sha256(key).digest() for key in self._compared(texts.drop_null())]
+        has_text = texts.is_valid().to_numpy()
+        return pl.DataFrame({"sha256": pl.Series(digests, dtype=pl.Binary), DOC: docs[has_text]})
+
+    def _compared(self, texts: pa.ChunkedArray) -> Iterator[bytes | memoryview]:
+        if self.key == "loose":
+            squeezed = (text.replace(" ", "").replace("\n", "") for text in texts.to_pylist())
+            return (text.lower().encode().translate(None, PUNCTUATION) for text in squeezed)
+        data, offsets = text_buffers(texts)
+        return (data.data[start:end] for start, end in pairwise(offsets.tolist()))
+
+    def decide(self, corpus: Corpus) -> Spread:
+        return corpus.group(corpus.keys, "sha256", self.later_copies)
+
+    def later_copies(self, bucket: Bucket) -> pl.DataFrame:
+        import polars as pl
+
+        return (
+            bucket.collect()
+            .select(DOC, pl.col(DOC).min().over("sha256").alias(KEPT))
+            .filter(pl.col(DOC) != pl.col(KEPT))
+            .with_columns(
+                reason=pl.lit("duplicate"), detail=pl.lit(f"same text as an earlier document ({self.key})")
+            )
+        )
