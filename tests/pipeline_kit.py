@@ -1,6 +1,7 @@
 """Runs whole recipes in tests, and reads what they stored."""
 
 import io
+import json
 import pickle
 import subprocess
 import sys
@@ -76,3 +77,9 @@ def zip_bytes(members):
 def write_zip(path, members):
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     Path(path).write_bytes(zip_bytes(members))
+
+
+def write_texts(path, texts, column="contents"):
+    """One JSON Lines input."""
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_text("".join(json.dumps({column: text}) + "\n" for text in texts))

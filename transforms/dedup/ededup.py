@@ -24,10 +24,13 @@ class Ededup(CorpusFilter):
     """Remove exact duplicates. The first in corpus order stays, and so does every null text."""
 
     aliases = {"doc_column": "text_column"}
+    operational = frozenset({"doc_id_column"})
 
     key: Literal["exact", "loose"] = "exact"
     """`exact` compares bytes. `loose` is Data Prep Kit's key, which ignores case, spaces, line feeds and
     ASCII punctuation, so that `a + b` equals `a - b`."""
+    doc_id_column: str | None = None
+    """Accepted for Data Prep Kit's sake, and not used."""
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
         import polars as pl

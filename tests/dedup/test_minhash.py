@@ -1,0 +1,47 @@
+import numpy as np
+import pyarrow as pa
+from datasketch import MinHash
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.dedup.jaccard import shingle_list
+from transforms.dedup._minhash import as_sets, shingles, signatures
+from transforms.dedup.fdedup import Fdedup
+
+TEXTS = st.lists(st.text(" \t\n\r\x0b\x0c\x00\x1c\xa0abAB.éÉ中", max_size=40), min_size=1, max_size=6)
+
+
+@given(TEXTS, st.integers(1, 6), st.booleans())
+def test_hashes_are_equal_exactly_where_shingles_are(texts, size, by_character):
+    hashes, offsets = shingles(pa.array(["cut off", *texts]).slice(1), size, by_character)
+    expected = [shingle_list(text, size, by_character) for text in texts]
+
+    assert np.diff(offsets).tolist() == [len(found) for found in expected]
+    pairs = set(zip(hashes.tolist(), (shingle for found in expected for shingle in found), strict=True))
+    assert len(pairs) == len({hash_ for hash_, _ in pairs}) == len({shingle for _, shingle in pairs})
+
+
+@given(TEXTS)
+def test_sets_are_sorted_and_distinct(texts):
+    hashes, offsets = shingles(pa.array(texts), 2, False)
+    expected = [sorted(set(part.tolist())) for part in np.split(hashes, offsets[1:-1])]
+    distinct, ends = as_sets(hashes, offsets)
+    assert [part.tolist() for part in np.split(distinct, ends[1:-1])] == expected
+
+
+def test_signatures_equal_datasketchs():
+    texts = [
+        " ".join(f"w{i * 7 % 1009}-{i // 1009}" for i in range(n)) for n in (0, 1, 5, 50, 132, 4100, 9000)
+    ]
+    hashes, offsets = shingles(pa.array(texts), 5, False)
+    ours = signatures(hashes, offsets, Fdedup().permutations)
+
+    for signature, part in zip(ours, np.split(hashes, offsets[1:-1]), strict=True):
+        theirs = MinHash(128, seed=42, hashfunc=lambda shingle: shingle >> 32)
+        theirs.update_batch(part.tolist())
+        assert signature.tolist() == theirs.hashvalues.tolist()
+
+
+def test_bands_follow_from_the_threshold():
+    rows = {t: Fdedup(jaccard_similarity_threshold=t).band_rows for t in (0.5, 0.7, 0.8, 1.0)}
+    assert rows == {0.5: 3, 0.7: 4, 0.8: 6, 1.0: 128}

@@ -1,0 +1,144 @@
+"""Shingles, MinHash signatures, and the band keys and sketches that propose candidates."""
+
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from transforms.columns import text_buffers
+from transforms.jit import kernel
+
+Hashes = NDArray[np.uint64]
+Offsets = NDArray[np.int64]
+Signatures = NDArray[np.uint32]
+
+SKETCH_BITS = 128
+_BLOCK = 4096
+_FNV_SEED, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+# Zero for ASCII whitespace. Any other byte is case-folded and raised by one, so that NUL is no space.
+_FOLDED = np.array([0 if bytes([b]).isspace() else bytes([b]).lower()[0] + 1 for b in range(256)], np.uint64)
+
+
+def shingles(texts: pa.Array | pa.ChunkedArray, size: int, by_character: bool) -> tuple[Hashes, Offsets]:
+    """A 64-bit hash of every window of `size` words or characters. A shorter text is one shingle."""
+    data, offsets = text_buffers(texts)
+    # Only the pages that are written take memory.
+    hashes = np.empty(offsets[-1] - offsets[0] + len(texts) + 1, np.uint64)
+    ends = np.zeros(len(offsets), np.int64)
+    _hash_shingles(data, offsets, size, by_character, hashes, ends)
+    return hashes[: ends[-1]], ends
+
+
+def as_sets(hashes: Hashes, offsets: Offsets) -> tuple[Hashes, Offsets]:
+    """Each text's shingles sorted, once each."""
+    for start, end in pairwise(offsets.tolist()):
+        hashes[start:end].sort()
+    is_new = np.ones(len(hashes), bool)
+    is_new[1:] = hashes[1:] != hashes[:-1]
+    is_new[offsets[:-1]] = True
+    sizes = np.add.reduceat(is_new, offsets[:-1], dtype=np.int64)
+    return hashes[is_new], np.concatenate([[0], sizes.cumsum()])
+
+
+def signatures(hashes: Hashes, offsets: Offsets, permutations: Signatures) -> Signatures:
+    """What datasketch's `affine32` scheme gives for the top 32 bits of each shingle's hash."""
+    result = np.full((len(offsets) - 1, permutations.shape[1]), 0xFFFFFFFF, np.uint32)
+    _minimize(
+        hashes, offsets, permutations[0].copy(), permutations[1].copy(), np.empty(_BLOCK, np.uint32), result
+    )
+    return result
+
+
+def bands_and_sketches(signature: Signatures, rows: int) -> tuple[Hashes, Hashes]:
+    """A key for each band of `rows` minhashes, and two words that hold one bit of each minhash.
+
+    Two texts of similarity J agree in about (1 + J) / 2 of those bits.
+    """
+    bands = np.empty((len(signature), signature.shape[1] // rows), np.uint64)
+    sketches = np.zeros((len(signature), SKETCH_BITS // 64), np.uint64)
+    _condense(signature, rows, bands, sketches)
+    return bands, sketches
+
+
+@kernel
+def _mix(value: np.uint64) -> np.uint64:
+    value = (value ^ (value >> np.uint64(32))) * _ODD
+    return value ^ (value >> np.uint64(29))
+
+
+@kernel
+def _hash_shingles(
+    data: NDArray[np.uint8], offsets: Offsets, size: int, by_character: bool, hashes: Hashes, ends: Offsets
+) -> None:
+    for text in range(len(offsets) - 1):
+        units = hashes[ends[text] :]
+        count, state, inside = np.uint64(0), _FNV_SEED, False
+        # No branches: whether a byte ends a word cannot be predicted.
+        for byte in data[offsets[text] : offsets[text + 1]]:
+            folded = _FOLDED[byte]
+            is_space = folded == 0
+            starts_character = by_character & ((byte & 0xC0) != 0x80)
+            units[count] = state
+            count += np.uint64(inside & (is_space | starts_character))
+            state = ((state if inside & (not starts_character) else _FNV_SEED) ^ folded) * _FNV_PRIME
+            inside = not is_space
+        units[count] = state
+        total = int(np.int64(count)) + inside
+        for index in range(total):
+            units[index] = _mix(units[index])
+        windows = max(1, total - size + 1)
+        for index in range(windows):
+            combined = np.uint64(0)
+            for unit in units[index : index + min(size, total)]:
+                combined = combined * _ODD + unit
+            units[index] = combined
+        ends[text + 1] = ends[text] + windows
+
+
+@kernel
+def _minimize(
+    hashes: Hashes,
+    offsets: Offsets,
+    factors: Signatures,
+    terms: Signatures,
+    block: Signatures,
+    result: Signatures,
+) -> None:
+    for text in range(len(offsets) - 1):
+        minima = result[text]
+        for start in range(offsets[text], offsets[text + 1], _BLOCK):
+            length = min(_BLOCK, offsets[text + 1] - start)
+            for index in range(length):
+                # MurmurHash3's 32-bit finalizer.
+                value = np.uint32(hashes[start + index] >> np.uint64(32))
+                value = np.uint32((value ^ (value >> 16)) * np.uint32(0x85EBCA6B))
+                value = np.uint32((value ^ (value >> 13)) * np.uint32(0xC2B2AE35))
+                block[index] = value ^ (value >> 16)
+            # The longer loop goes inside, and every cast back to 32 bits lets it vectorize.
+            if length < len(factors):
+                for index in range(length):
+                    value = block[index]
+                    for slot in range(len(factors)):
+                        minima[slot] = min(minima[slot], np.uint32(factors[slot] * value + terms[slot]))
+            else:
+                for slot in range(len(factors)):
+                    least, factor, term = minima[slot], factors[slot], terms[slot]
+                    for index in range(length):
+                        least = min(least, np.uint32(factor * block[index] + term))
+                    minima[slot] = least
+
+
+@kernel
+def _condense(signature: Signatures, rows: int, bands: Hashes, sketches: Hashes) -> None:
+    for text in range(len(signature)):
+        for band in range(bands.shape[1]):
+            key = np.uint64(band + 1) * _FNV_PRIME
+            for slot in range(band * rows, (band + 1) * rows):
+                key = _mix(key ^ np.uint64(signature[text, slot]))
+            bands[text, band] = key
+        for slot in range(min(SKETCH_BITS, signature.shape[1])):
+            # A minhash's own low bit would be the same under every permutation.
+            bit = _mix(np.uint64(signature[text, slot])) >> np.uint64(63)
+            sketches[text, slot >> 6] |= bit << np.uint64(slot & 63)

@@ -1,0 +1,149 @@
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal, Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from transforms.base import Context, Verdict
+from transforms.corpus import DOC, Bucket, Corpus, CorpusFilter, Spread
+
+if TYPE_CHECKING:
+    import polars as pl
+
+BAND_RECALL = 0.995
+"""The least chance that two documents exactly at the threshold share a band."""
+SKETCH_DEVIATIONS = 3.5
+"""Such a pair's sketches differ by more than this many standard deviations once in a thousand times."""
+
+
+class Fdedup(CorpusFilter):
+    """Remove near duplicates: documents whose exact Jaccard similarity with an earlier kept one is high.
+
+    Shingles are split on ASCII whitespace, with ASCII case folded. MinHash only proposes candidates, and
+    finds at least 99% of the pairs at the threshold. The ledger names the earliest kept match.
+    """
+
+    aliases = {"contents_column": "text_column"}
+    operational = frozenset({"document_id_column", "num_segments"})
+
+    jaccard_similarity_threshold: float = Field(0.75, gt=0, le=1)
+    """A document goes if its similarity reaches this."""
+    word_shingle_size: int = Field(5, ge=1)
+    """Words or characters in a shingle. A shorter text is one shingle."""
+    shingle_option: Literal["word", "char"] = "word"
+    """`char` takes characters other than ASCII whitespace, for scripts that are written without spaces."""
+    operation_mode: Literal["filter_duplicates", "filter_non_duplicates", "annotate"] = "filter_duplicates"
+    """Remove duplicates, keep only them, or keep all and put `d` in the column `duplicate`."""
+    max_comparisons: int = Field(100, ge=1)
+    """The most exact comparisons for one document. Those with the closest signatures come first."""
+    num_permutations: int = Field(128, ge=16, le=1024)
+    """The length of a MinHash signature. Its bands follow from the threshold."""
+    seed: int = Field(42, ge=0, lt=2**32)
+    """Of the permutations."""
+    document_id_column: str | None = None
+    """Accepted for Data Prep Kit's sake, and not used."""
+    num_segments: int | None = None
+    """Accepted for Data Prep Kit's sake, and not used."""
+
+    @model_validator(mode="after")
+    def _recall_is_within_reach(self) -> Self:
+        if not self.band_rows:
+            raise ValueError("so low a threshold needs a higher num_permutations")
+        return self
+
+    @cached_property
+    def band_rows(self) -> int:
+        """The longest bands, and so the fewest false candidates, that keep the recall."""
+        threshold, length = self.jaccard_similarity_threshold, self.num_permutations
+        enough = (r for r in range(1, length + 1) if 1 - (1 - threshold**r) ** (length // r) >= BAND_RECALL)
+        return max(enough, default=0)
+
+    @cached_property
+    def most_differing_bits(self) -> int:
+        from transforms.dedup._minhash import SKETCH_BITS
+
+        bits, chance = min(SKETCH_BITS, self.num_permutations), (1 - self.jaccard_similarity_threshold) / 2
+        return math.ceil(bits * chance + SKETCH_DEVIATIONS * math.sqrt(bits * chance * (1 - chance)))
+
+    @cached_property
+    def permutations(self) -> NDArray[np.uint32]:
+        from datasketch import MinHash
+
+        return np.asarray(MinHash(self.num_permutations, self.seed, scheme="affine32").permutations)
+
+    def adds(self) -> Mapping[str, pa.DataType]:
+        return {"duplicate": pa.string()} if self.operation_mode == "annotate" else {}
+
+    def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
+        import polars as pl
+
+        from transforms.dedup._minhash import bands_and_sketches, signatures
+
+        texts = batch[self.text_column]
+        bands, sketches = bands_and_sketches(
+            signatures(*self._shingles(texts.drop_null()), self.permutations), self.band_rows
+        )
+        each = {
+            DOC: docs[texts.is_valid().to_numpy()],
+            "sketch_low": sketches[:, 0],
+            "sketch_high": sketches[:, 1],
+        }
+        return pl.DataFrame(
+            {"band": bands.ravel()} | {name: v.repeat(bands.shape[1]) for name, v in each.items()}
+        )
+
+    def decide(self, corpus: Corpus) -> Spread:
+        from transforms.dedup._groups import GROUP, connected_groups
+
+        candidates = connected_groups(corpus, corpus.group(corpus.keys, "band", self.propose))
+        return corpus.group(corpus.visit(candidates, self.describe), GROUP, self.verify)
+
+    def propose(self, bucket: Bucket) -> pl.DataFrame:
+        from transforms.dedup._near_duplicates import link_candidates
+
+        return link_candidates(bucket, self.most_differing_bits)
+
+    def describe(self, batch: pa.Table, candidates: pl.DataFrame) -> pl.DataFrame:
+        import polars as pl
+
+        from transforms.dedup._minhash import as_sets, bands_and_sketches, signatures
+
+        hashes, offsets = as_sets(*self._shingles(batch[self.text_column]))
+        bands, sketches = bands_and_sketches(signatures(hashes, offsets, self.permutations), self.band_rows)
+        sets = pa.LargeListArray.from_arrays(offsets, hashes)
+        return candidates.with_columns(
+            bands=pl.Series(bands), sketch=pl.Series(sketches), shingles=pl.Series(sets)
+        )
+
+    def verify(self, bucket: Bucket) -> pl.DataFrame:
+        import polars as pl
+
+        from transforms.dedup._near_duplicates import walk_groups
+
+        threshold = self.jaccard_similarity_threshold
+        return walk_groups(bucket, threshold, self.most_differing_bits, self.max_comparisons).with_columns(
+            reason=pl.lit("near_duplicate"),
+            measure=pl.lit("jaccard_similarity"),
+            detail=pl.lit(f"similarity with an earlier document is at least {threshold}"),
+        )
+
+    def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
+        is_duplicate = decisions["reason"].is_valid()
+        if self.operation_mode == "annotate":
+            context.count("duplicates", len(batch) - decisions["reason"].null_count)
+            return Verdict(columns={"duplicate": pc.if_else(is_duplicate, "d", "")})
+        if self.operation_mode == "filter_non_duplicates":
+            return Verdict(remove=pc.invert(is_duplicate), reason="not_a_duplicate")
+        return super().apply(batch, decisions, context)
+
+    def _shingles(self, texts: pa.ChunkedArray) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
+        from transforms.dedup._minhash import shingles
+
+        return shingles(texts, self.word_shingle_size, self.shingle_option == "char")
