@@ -3,6 +3,8 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["tests.s3_kit"]
+
 # Set before any library starts, so that tests talk to loopback and the model hub alone.
 os.environ.update(
     DAGSTER_DISABLE_TELEMETRY="1",
