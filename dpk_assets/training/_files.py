@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 from uuid import uuid4
 
 import datasets
@@ -26,7 +27,7 @@ def local_copy(location: str, cache: Path) -> str:
     if "://" not in location:
         return str(Path(location).expanduser().absolute())
     if location.startswith(ARROW_SCHEMES):
-        store, path = FileSystem.from_uri(location)
+        store, path = FileSystem.from_uri(quote(location, safe=":/?=&@"))
         remote = ArrowFSWrapper(store, skip_instance_cache=True)
     else:
         remote, path = fsspec.url_to_fs(location, skip_instance_cache=True)
@@ -95,7 +96,7 @@ def _in_corpus_order(table: datasets.Dataset) -> datasets.Dataset:
     if not set(CORPUS_ORDER) <= set(table.column_names):
         return table
     order = pc.sort_indices(table.data.table, [(name, "ascending") for name in CORPUS_ORDER])
-    return table.select(order.to_numpy())
+    return table.select(order.to_pylist())
 
 
 @contextmanager

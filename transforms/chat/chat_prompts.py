@@ -104,9 +104,10 @@ class ChatPrompts(Filter):
         return pa.struct(types | {"index": pa.int64()})
 
     def state(self) -> Mapping[str, str]:
+        state = self._encoder.state()
         _ = self._render  # Reports a syntax error before any work.
         template = json.dumps([self._template, self._variables], default=str)
-        return self._encoder.state() | {"chat_template_sha256": hashlib.sha256(template.encode()).hexdigest()}
+        return state | {"chat_template_sha256": hashlib.sha256(template.encode()).hexdigest()}
 
     def thresholds(self) -> list[Threshold]:
         return [Threshold(LENGTH, maximum=self.max_prompt_length)]
