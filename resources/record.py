@@ -23,6 +23,11 @@ class StepRecord(BaseModel):
     gives_documents: bool
     is_export: bool
     thresholds: list[Threshold] = []
+    given: list[str] = []
+    """The options that the recipe set. The others are defaults."""
+    adds: list[str] = []
+    identity: dict[str, str] = {}
+    """The step's own share of its fingerprints, which tells its results from those of an older recipe."""
 
 
 class PipelineRecord(BaseModel):
@@ -43,6 +48,9 @@ class PipelineRecord(BaseModel):
                 gives_documents=step.gives_documents,
                 is_export=step.is_export,
                 thresholds=step.transform.thresholds() if isinstance(step.transform, Filter) else [],
+                given=sorted(step.transform.model_fields_set & step.stored_options.keys()),
+                adds=list(step.transform.adds()),
+                identity=step.identity,
             )
             for step in steps
         ]
