@@ -13,10 +13,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from omegaconf import OmegaConf
+from pyarrow.fs import S3FileSystem
 from transformers import AutoTokenizer
 
 from dpk_assets.training import BaseTrainDataset, ChatDataset, VerlChatDataset
 from tests.chat.chat_kit import BRIEF, MODEL, TOOLS
+from tests.s3_kit import running_s3_server
 
 
 class Numbers:
@@ -236,6 +238,27 @@ def test_a_remote_file_is_fetched_again_only_when_it_changes(write, load, tmp_pa
         write(prompt=["1", "2"])
         assert ids(load(url)) == [[1], [2]]
         server.shutdown()
+
+
+@pytest.mark.slow
+def test_files_and_folders_on_s3(load, tmp_path, monkeypatch):
+    (tmp_path / "server").mkdir()
+    with running_s3_server(tmp_path / "server") as server:
+        for name, value in server.environment.items():
+            monkeypatch.setenv(name, value)
+        store = S3FileSystem(endpoint_override=f"http://127.0.0.1:{server.port}", allow_bucket_creation=True)
+        store.create_dir("bucket")
+
+        def put(name, prompt, source):
+            table = pa.table({"prompt": [prompt], "dpk_source": [source], "dpk_position": [0]})
+            pq.write_table(table, f"bucket/my é/{name}.parquet", filesystem=store)
+
+        put("a", "2", "second")
+        assert ids(load("s3://bucket/my é/a.parquet")) == ids(load("s3://bucket/my é")) == [[2]]
+        put("b", "1", "first")
+        assert ids(load("s3://bucket/my é/")) == [[1], [2]]
+        with pytest.raises(FileNotFoundError, match="absent"):
+            load("s3://bucket/absent.parquet")
 
 
 def test_a_pickle_reopens_the_table(write, load, tmp_path):

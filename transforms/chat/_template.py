@@ -73,7 +73,7 @@ def _refuse(message: str) -> NoReturn:
 class _GenerationTag(Extension):
     """`{% generation %}` marks the assistant's text for loss masks, and prints nothing of its own."""
 
-    tags = {"generation"}  # noqa: RUF012
+    tags = {"generation"}
 
     def parse(self, parser: Parser) -> nodes.Node:
         next(parser.stream)
