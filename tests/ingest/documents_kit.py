@@ -45,7 +45,10 @@ def read(files, parts=1, **options):
             skipped += [item for item in items if isinstance(item, Skipped)]
             assert sum(1 if isinstance(item, Skipped) else len(item) for item in items) == inspection.records
     # Whatever the source gives must survive being stored.
-    return Read(pq.read_table(pa.BufferReader(parquet(pa.concat_tables(tables)))), skipped)
+    table = pq.ParquetFile(io.BytesIO(parquet(pa.concat_tables(tables))), pre_buffer=False).read(
+        use_threads=False
+    )
+    return Read(table, skipped)
 
 
 def stored(inspection):

@@ -37,6 +37,8 @@ CLEAN = {
     "semicolons": ("a.csv", SEMICOLONS),
     "excel hint": ("a.csv", "sep=;\n" + SEMICOLONS),
     "empty spreadsheet rows": ("a.csv", ",,\n" + CSV + ",,\n"),
+    "spaces after commas": ("a.csv", CSV.replace(",", ", ").replace("Grüße, ", "Grüße,")),
+    "empty last column": ("a.csv", CSV.replace("day", "day,").replace("02\n", "02,\n").replace("05", "05,")),
     "tsv": ("a.tsv", CSV.replace(",", "\t").replace("Grüße\t", "Grüße,")),
 }
 SAVED = {
@@ -197,6 +199,15 @@ def test_csv_rows_that_do_not_fit_the_header_go_to_the_ledger():
     assert found.reasons() == [(1, "bad_row"), (2, "bad_row"), (3, "bad_row")]
     assert "line 5 has 3 cells" in found.skipped[1].detail
     assert read({"a.csv": data}, quoting=False)["contents"] == ["a", '"said" he', ""]
+
+
+def test_a_csv_column_without_a_name_is_kept_if_it_has_values():
+    assert read({"a.csv": b",contents,\n0, a,\n"}).records() == [{"column_1": "0", "contents": " a"}]
+
+
+def test_a_title_above_the_header_is_named():
+    with pytest.raises(UsageError, match=r"Its columns are: Report.*above the header"):
+        read({"a.csv": b"Report\nid,contents\n1,a\n"})
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.csv", "a.txt"])

@@ -141,6 +141,11 @@ class Documents(Source):
                 raise UsageError(
                     f"{source} has no column '{self.text_column}'. Its columns are: {', '.join(names)}. "
                     "Set `text_column` to the one that holds the text."
+                    + (
+                        " Nothing may stand above the header."
+                        if inputs[source][0].notes.get("untyped")
+                        else ""
+                    )
                 )
 
     def _check_text_type(self, found: pa.DataType) -> None:

@@ -107,7 +107,10 @@ def _parse_with_arrow(texts: list[bytes], schema: pa.Schema) -> pa.Table | None:
     # Arrow takes no notice of where lines end. Between `}` and `{`, though, a record must end too.
     if not all(text.startswith(b"{") and text.endswith((b"}\n", b"}\r\n", b"}")) for text in texts):
         return None
-    data = b"".join(texts)
+    # In Arrow's own memory: its I/O thread would abort an exiting process over a Python buffer.
+    sink = pa.BufferOutputStream()
+    sink.write(b"".join(texts))
+    data = sink.getvalue()
     try:
         table = arrow_json.read_json(
             pa.BufferReader(data),

@@ -18,6 +18,10 @@ _EXCEL_HINT = re.compile(r"sep=(.)[\r\n]")
 _QUOTE_ADVICE = "If quotes are ordinary characters in this file, set the option `quoting` to false"
 
 
+class _Unnamed(str):
+    """The name given to a column whose header cell is empty."""
+
+
 class TextReader(Reader):
     def inspect(self, part: Part) -> Inspection:
         self._document()
@@ -38,8 +42,14 @@ class TextReader(Reader):
 class CsvReader(Reader):
     def inspect(self, part: Part) -> Inspection:
         with self._open() as (names, rows):
-            records = sum(1 for _ in self._records(names, rows))
-        return Inspection(pa.schema((name, pa.string()) for name in names), records, notes={"untyped": True})
+            # Spreadsheets leave columns with neither a name nor a value.
+            records, unused = 0, [name for name in names if isinstance(name, _Unnamed)]
+            for item in self._records(names, rows):
+                records += 1
+                if unused and not isinstance(item, Skipped):
+                    unused = [name for name in unused if not item[1][name]]
+        schema = pa.schema((name, pa.string()) for name in names if name not in unused)
+        return Inspection(schema, records, notes={"untyped": True})
 
     def read(self, part: Part, schema: pa.Schema) -> Iterator[pa.Table | Skipped]:
         with self._open() as (names, rows):
@@ -51,11 +61,16 @@ class CsvReader(Reader):
         """The column names, and a `csv.reader` that stands below the header."""
         head, encoding = read_head(self.file, self.encoding)
         hint = _EXCEL_HINT.match(head)
+        # Quoted names may hold any character, so they are left out.
+        header_line = re.sub(r'"[^"]*"', "_", head[hint.end() if hint else 0 :]).lstrip("\r\n ")
+        header_line = next(iter(header_line.splitlines()), "")
+        delimiter = self.delimiter or (hint[1] if hint else self._delimiter_in(header_line))
         csv.field_size_limit(max(csv.field_size_limit(), self.max_record_bytes))
         with open_text(self.file, encoding) as stream:
             rows = csv.reader(
                 stream,
-                delimiter=self.delimiter or (hint[1] if hint else self._delimiter_in(head)),
+                delimiter=delimiter,
+                skipinitialspace=0 < header_line.count(delimiter) == header_line.count(delimiter + " "),
                 quoting=csv.QUOTE_MINIMAL if self.quoting else csv.QUOTE_NONE,
                 strict=True,
             )
@@ -65,17 +80,16 @@ class CsvReader(Reader):
                 header: list[str] = next((row for row in rows if "".join(row).strip()), [])
             except csv.Error as error:
                 raise MalformedInput(f"the header cannot be read: {error}. {_QUOTE_ADVICE}") from None
-            names = [name.strip() or f"column_{number}" for number, name in enumerate(header, 1)]
+            names = [name.strip() or _Unnamed(f"column_{number}") for number, name in enumerate(header, 1)]
             for name, count in Counter(names).items():
                 if count > 1:
                     raise MalformedInput(f"the header has {count} columns called '{name}'")
             yield names, rows
 
-    def _delimiter_in(self, head: str) -> str:
+    def _delimiter_in(self, header_line: str) -> str:
         if Suffixes.of(self.file.path).format == ".tsv":
             return "\t"
-        header = next(iter(re.sub(r'"[^"]*"', "_", head).lstrip().splitlines()), "")
-        return max(",;\t|", key=header.count)
+        return max(",;\t|", key=header_line.count)
 
     def _records(self, names: list[str], rows: Any) -> Iterator[Record | Skipped]:
         position = 0
@@ -92,7 +106,7 @@ class CsvReader(Reader):
                     raise MalformedInput(trouble) from None
                 yield Skipped(position, "bad_row", trouble)
             else:
-                if row != [""] and not any(map(str.strip, row)):
+                if not any(map(str.strip, row)) and not (row == [""] and len(names) == 1):
                     continue
                 if len(row) < len(names) or any(row[len(names) :]):
                     detail = f"line {line} has {len(row)} cells, but the header has {len(names)}"
