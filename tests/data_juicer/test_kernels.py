@@ -1,0 +1,194 @@
+"""The compiled kernels equal their plain definitions."""
+
+import hashlib
+import math
+import re
+import string
+import sys
+from collections import Counter
+from itertools import combinations
+
+import numpy as np
+import pyarrow as pa
+import pytest
+import regex
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from tests.data_juicer.kit import mapped, measured, operator
+from transforms.dedup._simhash import link_near
+from transforms.text import _characters, _scan
+from transforms.text._words import WordSet
+
+AWKWARD = "ab AB\n\t\r.,1\0\x0b\x1c\x1f\x85\xa0éİΣσςГ一\u2028\u200b😀𐐀"
+TEXT = st.one_of(
+    st.text(AWKWARD, max_size=60),
+    st.text(max_size=30),
+    st.lists(st.sampled_from(["a ", "B ", "a. ", "(b)\n", "ΑΣ ", "ας ", "a.b\t", "- "]), max_size=60).map(
+        "".join
+    ),
+)
+TEXTS = st.lists(st.none() | TEXT, min_size=1, max_size=5)
+EVERY_CHARACTER = [chr(point) for point in range(sys.maxunicode + 1)]
+
+
+def share(part, whole):
+    return part / whole if whole else 0.0
+
+
+def words(text, lower=True):
+    parts = re.split("[ \t\n]", text)
+    trimmed = ((part.lower() if lower else part).strip(_characters.special_characters()) for part in parts)
+    return [word for word in trimmed if word]
+
+
+def windows(items, width):
+    return [tuple(items[at : at + width]) for at in range(len(items) - width + 1)]
+
+
+def character_repetition(text, width):
+    counts = Counter(windows(text, width))
+    repeated = sorted((count for count in counts.values() if count > 1), reverse=True)
+    return share(sum(repeated[: math.isqrt(len(counts))]), counts.total())
+
+
+def word_repetition(text, width):
+    counts = Counter(windows(words(text), width))
+    return share(sum(count for count in counts.values() if count > 1), counts.total())
+
+
+DEFINITIONS = {
+    ("alphanumeric_filter", "alnum_ratio"): lambda text: share(sum(map(str.isalnum, text)), len(text)),
+    ("special_characters_filter", "special_char_ratio"): lambda text: share(
+        sum(map(_characters.special_characters().__contains__, text)), len(text)
+    ),
+    ("words_num_filter", "num_words"): lambda text: len(words(text, lower=False)),
+    ("text_length_filter", "text_len"): len,
+    ("average_line_length_filter", "avg_line_length"): lambda text: share(len(text), len(text.splitlines())),
+    ("maximum_line_length_filter", "max_line_length"): lambda text: max(
+        map(len, text.splitlines()), default=0
+    ),
+}
+
+
+def test_tables_follow_python():
+    assert _characters.is_alphanumeric().tolist() == [*map(str.isalnum, EVERY_CHARACTER)]
+    assert _characters.is_letter().tolist() == [*map(str.isalpha, EVERY_CHARACTER)]
+    assert _characters.lower_case().tolist() == [ord(each.lower()[0]) for each in EVERY_CHARACTER]
+    assert [each for each in EVERY_CHARACTER if len(each.lower()) > 1] == ["İ"]
+    assert _characters.whitespace() == "".join(filter(str.isspace, EVERY_CHARACTER))
+
+
+@pytest.mark.parametrize(("name", "statistic"), DEFINITIONS)
+@given(TEXTS)
+@example(["a\r\n\r\nbc\r", "\r", "\n"])
+def test_counts(name, statistic, texts):
+    assert measured(name, texts, statistic) == [DEFINITIONS[name, statistic](text or "") for text in texts]
+
+
+@given(TEXTS, st.integers(1, 6))
+def test_repetition(texts, width):
+    found = measured("character_repetition_filter", texts, "char_rep_ratio", rep_len=width)
+    assert found == [character_repetition(text or "", width) for text in texts]
+    found = measured("word_repetition_filter", texts, "word_rep_ratio", rep_len=width)
+    assert found == [word_repetition(text or "", width) for text in texts]
+
+
+def test_long_texts_in_several_slices_and_chunks():
+    random = np.random.default_rng(0)
+    sizes = [0, 40_000, 3, 0, 150_000, 70_000, *[900] * 100]
+    texts = ["".join(random.choice([*"abÉΣ  \n."], size)) for size in sizes]
+    assert sum(sizes) > 5 * _scan.SLICE_BYTES
+    column = pa.chunked_array([["skipped", *texts[:3]], texts[3:]])[1:]
+    found = measured("character_repetition_filter", column, "char_rep_ratio", rep_len=7)
+    assert found == [character_repetition(text, 7) for text in texts]
+    found = measured("word_repetition_filter", column, "word_rep_ratio", rep_len=2)
+    assert found == [word_repetition(text, 2) for text in texts]
+
+
+@given(
+    st.lists(TEXT, min_size=1, max_size=4),
+    st.sets(st.text(AWKWARD, max_size=3) | st.sampled_from(["a.b", "ας", "b"])),
+)
+def test_flagged_words(texts, entries):
+    found, total = WordSet(entries, " \t\n").count(pa.array(texts))
+    assert found.tolist() == [sum(word in entries for word in words(text)) for text in texts]
+    assert total.tolist() == [len(words(text)) for text in texts]
+
+
+@given(TEXTS)
+def test_whitespace_normalization(texts):
+    spaces = re.compile("[\t\x84\xa0\u2000-\u200d\u202f\u205f\u2060\u3000\ufffc]")
+    assert mapped("whitespace_normalization_mapper", texts) == [
+        t and spaces.sub(" ", t.strip()) for t in texts
+    ]
+
+
+@pytest.mark.parametrize("name", ["clean_email_mapper", "clean_links_mapper"])
+@given(
+    st.lists(
+        st.sampled_from([*"a.:/@()-_,'< \nİé²\u0301", "www.", "ab:", "x.io/", "//", "a@b.c"]), max_size=10
+    )
+)
+def test_default_patterns_mean_the_same_to_both_engines(name, parts):
+    text = "".join(parts)
+    assert mapped(name, [text], repl="$1") == [regex.sub(operator(name).default_pattern, "$1", text)]
+
+
+@given(TEXT, st.booleans(), st.booleans())
+def test_text_hash(text, lowercase, ignore):
+    transform = operator("document_deduplicator", lowercase=lowercase, ignore_non_character=ignore)
+    compared = text.lower() if lowercase else text
+    compared = regex.sub(rf"[\s\d{re.escape(string.punctuation)}]", "", compared) if ignore else compared
+    expected = hashlib.md5(compared.strip().encode()).hexdigest()
+    assert transform.text_hashes(pa.table({"contents": [text]})) == [expected]
+
+
+def simhash(text, tokenization, width):
+    tokens = {
+        "character": text,
+        "space": [token for token in text.split(" ") if token],
+        "punctuation": regex.split(r"\p{P}", text),
+    }[tokenization]
+    joined = (("" if tokenization == "character" else " ").join(run) for run in windows(tokens, width))
+    hashes = [int.from_bytes(hashlib.md5(run.encode()).digest()[:8]) for run in joined]
+    return sum(1 << bit for bit in range(64) if 2 * sum(each >> bit & 1 for each in hashes) > len(hashes))
+
+
+@given(TEXT, st.sampled_from(["character", "space", "punctuation"]), st.integers(1, 5))
+def test_simhash(text, tokenization, width):
+    transform = operator("document_simhash_deduplicator", tokenization=tokenization, window_size=width)
+    assert transform.hashes(pa.table({"contents": [text]})).tolist() == [
+        simhash(text.lower(), tokenization, width)
+    ]
+
+
+def test_md5_across_block_boundaries():
+    texts = [(string.ascii_lowercase * 8)[:length] for length in range(1, 200)]
+    found = operator("document_simhash_deduplicator", window_size=1).hashes(pa.table({"contents": texts}))
+    assert found.tolist() == [simhash(text, "space", 1) for text in texts]
+
+
+def groups(count, links):
+    group = list(range(count))
+    for left, right in links:
+        group = [
+            min(group[left], group[right]) if each in (group[left], group[right]) else each for each in group
+        ]
+    return group
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 2), st.integers(0, 255)), min_size=1, max_size=40), st.integers(0, 3)
+)
+def test_near_hashes_are_connected(rows, distance):
+    rows.sort(key=lambda row: row[0])
+    keys, hashes = (np.array(column, np.uint64) for column in zip(*rows, strict=True))
+    near = [
+        (a, b)
+        for a, b in combinations(range(len(rows)), 2)
+        if keys[a] == keys[b] and (rows[a][1] ^ rows[b][1]).bit_count() <= distance
+    ]
+    assert groups(len(rows), zip(*link_near(keys, hashes << np.uint64(56), distance), strict=True)) == groups(
+        len(rows), near
+    )

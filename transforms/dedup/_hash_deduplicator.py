@@ -1,0 +1,73 @@
+"""The base of Data-Juicer's deduplicators that keep the first row with each hash."""
+
+from __future__ import annotations
+
+import hashlib
+import string
+import sys
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
+from transforms.text._characters import UNICODE, whitespace
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from transforms.text._scan import Substitution
+
+TEXT_HASH = "__dj__hash"
+
+
+class HashDeduplicator(CorpusFilter):
+    """Key rows hold `DOC`, `key` and the columns that `adds` declares."""
+
+    lowercase: bool = False
+    """Compare texts in lower case."""
+    ignore_non_character: bool = False
+    """Compare texts without their whitespace, digits and ASCII punctuation."""
+    keep_hashes: bool = False
+    """Add the hashes as columns, under Data-Juicer's names."""
+
+    def state(self) -> Mapping[str, str]:
+        return UNICODE
+
+    def text_hashes(self, batch: pa.Table) -> list[str]:
+        texts = batch[self.text_column].fill_null("")
+        if self.lowercase:
+            texts = pa.array([text.lower() for text in texts.to_pylist()], pa.large_string())
+        if self.ignore_non_character:
+            texts = _without_non_characters()(texts)
+        encoded = pc.utf8_trim(texts, whitespace()).cast(pa.large_binary()).to_pylist()
+        return [hashlib.md5(text, usedforsecurity=False).hexdigest() for text in encoded]
+
+    def decide(self, corpus: Corpus) -> Spread:
+        return corpus.group(corpus.keys, "key", self.keep_first)
+
+    def keep_first(self, bucket: Bucket) -> pl.DataFrame:
+        rows = self.judge_keys(bucket.collect()).drop("key")
+        return rows if self.keep_hashes else rows.drop_nulls("reason")
+
+    def judge_keys(self, keys: pl.DataFrame) -> pl.DataFrame:
+        import polars as pl
+
+        first = pl.col(DOC).min().over("key")
+        is_copy = pl.col(DOC) != first
+        return keys.with_columns(
+            pl.when(is_copy).then(pl.lit("duplicate")).alias("reason"),
+            pl.when(is_copy).then(first).alias(KEPT),
+        )
+
+
+@cache
+def _without_non_characters() -> Substitution:
+    import regex
+
+    from transforms.text._scan import Substitution
+
+    spaces_and_digits = regex.findall(r"[\s\d]", "".join(map(chr, range(sys.maxunicode + 1))))
+    return Substitution(dict.fromkeys([*spaces_and_digits, *string.punctuation], ""))

@@ -1,0 +1,30 @@
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from transforms.base import Context
+from transforms.corpus import DOC
+from transforms.dedup._hash_deduplicator import TEXT_HASH, HashDeduplicator
+from transforms.text._operator import ALIASES
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class DocumentDeduplicator(HashDeduplicator):
+    """Keeps the first of the documents whose texts are equal once trimmed, by MD5 as in Data-Juicer."""
+
+    aliases: ClassVar[Mapping[str, str]] = ALIASES
+
+    def adds(self) -> Mapping[str, pa.DataType]:
+        return {TEXT_HASH: pa.string()} if self.keep_hashes else {}
+
+    def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
+        import polars as pl
+
+        return pl.DataFrame({DOC: docs} | dict.fromkeys(["key", *self.adds()], self.text_hashes(batch)))

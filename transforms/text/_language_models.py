@@ -1,0 +1,86 @@
+"""Finds and loads the models for each language that Data-Juicer's operators use."""
+
+import os
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from transforms.base import LocalPath
+from transforms.errors import UsageError, install_hint
+from transforms.models import file_digest, model_file
+from transforms.text._characters import UNICODE
+from transforms.text._operator import TextFilter
+
+
+def data_juicer_folder(kind: str) -> Path:
+    """Where Data-Juicer keeps its `models` or `assets`, so that its users need not fetch them again."""
+    home = os.getenv("DATA_JUICER_CACHE_HOME", os.getenv("CACHE_HOME", "~/.cache") + "/data_juicer")
+    return Path(os.getenv(f"DATA_JUICER_{kind.upper()}_CACHE", f"{home}/{kind}")).expanduser()
+
+
+def data_juicer_model(filename: str) -> Path | None:
+    external = filter(None, os.getenv("DATA_JUICER_EXTERNAL_MODELS_HOME", "").split(os.pathsep))
+    paths = (Path(folder, filename) for folder in (data_juicer_folder("models"), *external))
+    return next((path for path in paths if path.is_file()), None)
+
+
+class LanguageModelFilter(TextFilter):
+    lang: str = "en"
+    """The language, which names the model files."""
+    models: LocalPath | None = None
+    """A folder or Hub name that holds `<lang>.sp.model` (and, for perplexity, `<lang>.arpa.bin`). By default
+    Data-Juicer's model folders, and then `wikipedia/` of `edugp/kenlm` on the Hub."""
+
+    def language_file(self, suffix: str) -> Path:
+        filename = f"{self.lang}.{suffix}"
+        if self.models:
+            if Path(self.models).is_file():
+                raise UsageError(
+                    f"`models` is the file {self.models}. Name the folder that holds {filename}."
+                )
+            return model_file(self.models, filename)
+        try:
+            return data_juicer_model(filename) or model_file("edugp/kenlm", f"wikipedia/{filename}")
+        except UsageError as error:
+            raise UsageError(f"{error} Set `models` to a folder that holds {filename}.") from error
+
+    def sentencepiece_state(self) -> dict[str, str]:
+        if not find_spec("sentencepiece"):
+            raise UsageError(f"it needs sentencepiece. {install_hint('perplexity')}")
+        self._sentencepiece  # noqa: B018 (a file that is no model is refused before any work)
+        return {"sentencepiece_sha256": file_digest(self.language_file("sp.model"))}
+
+    def pieces(self, texts: pa.ChunkedArray) -> Iterator[str]:
+        """The SentencePiece pieces of each text, joined by spaces."""
+        for text in texts.to_pylist():
+            yield " ".join(self._sentencepiece.encode(text or "", out_type=str))
+
+    @cached_property
+    def _sentencepiece(self) -> Any:
+        import sentencepiece
+
+        path = self.language_file("sp.model")
+        try:
+            return sentencepiece.SentencePieceProcessor(model_file=str(path))
+        except (OSError, RuntimeError) as error:
+            raise UsageError(f"{path} is not a SentencePiece model.") from error
+
+
+class WordFilter(LanguageModelFilter):
+    tokenization: bool = False
+    """Take SentencePiece pieces as words, instead of cutting at spaces, tabs and line feeds."""
+
+    def state(self) -> Mapping[str, str]:
+        return UNICODE | (self.sentencepiece_state() if self.tokenization else {})
+
+    @property
+    def separators(self) -> str:
+        return " " if self.tokenization else " \t\n"
+
+    def separated(self, texts: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        """The texts with one of `separators` between any two words."""
+        return pa.array(self.pieces(texts), pa.large_string()) if self.tokenization else texts

@@ -1,0 +1,26 @@
+from typing import Any
+
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from transforms.base import Threshold
+from transforms.columns import text_buffers
+from transforms.text._characters import is_special
+from transforms.text._operator import TextFilter, ratio
+
+
+class SpecialCharactersFilter(TextFilter):
+    """Keeps documents by their share of whitespace, digits, punctuation and emoji, `special_char_ratio`."""
+
+    min_ratio: float = 0
+    """The least ratio to keep."""
+    max_ratio: float | None = 0.25
+    """The greatest ratio to keep."""
+
+    def limits(self) -> Threshold:
+        return Threshold("special_char_ratio", self.min_ratio, self.max_ratio)
+
+    def measure(self, texts: pa.ChunkedArray) -> NDArray[Any]:
+        from transforms.text._scan import count_class
+
+        return ratio(*count_class(*text_buffers(texts), is_special()))
