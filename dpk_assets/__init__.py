@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from dpk_assets.pipeline import Pipeline as Pipeline
     from dpk_assets.summary import Summary as Summary
     from resources.runtimes import PythonRuntime as PythonRuntime
+    from resources.runtimes import RayRuntime as RayRuntime
+    from resources.runtimes import SparkRuntime as SparkRuntime
     from transforms.base import Annotator as Annotator
     from transforms.base import Context as Context
     from transforms.base import Filter as Filter
@@ -29,6 +31,8 @@ _HOMES = {
     "Summary": "dpk_assets.summary",
     "UsageError": "transforms.errors",
     "PythonRuntime": "resources.runtimes",
+    "RayRuntime": "resources.runtimes",
+    "SparkRuntime": "resources.runtimes",
     "Annotator": "transforms.base",
     "Mapper": "transforms.base",
     "Filter": "transforms.base",

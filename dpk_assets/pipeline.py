@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from resources.build import Build
 from resources.executors.choice import RuntimeChoice
 from resources.graph import Graph, nodes_of
 from resources.inputs import Inputs
+from resources.preflight import worker_check
 from resources.steps import Step
 from resources.storage import absolute, open_folder
 from resources.store import Store
@@ -65,7 +67,10 @@ class Binding:
                 stack.enter_context(store.writing(self.name, [step.name for step in self.steps], on_wait))
             else:
                 store.check_format(self.name)
-            workers = stack.enter_context(closing(Workers((runtime or self.runtime).executor, progress)))
+            check = partial(worker_check, inputs, store.folder, writer=writer)
+            workers = stack.enter_context(
+                closing(Workers((runtime or self.runtime).executor, progress, check))
+            )
             yield Build(self.name, self.steps, inputs, store, workers, self.shard_size, writer=writer)
 
     def check_input_if_new(self) -> None:
@@ -79,6 +84,7 @@ class Binding:
     ) -> Iterator[tuple[Build, list[Step]]]:
         """A build that knows its inputs and has passed every check, and the steps to run."""
         steps = Graph(self.steps).until(until)
+        self.runtime.executor()  # Refuses a missing extra or Java.
         self.check_input_if_new()
         with self.open(writer=writer, progress=progress) as build:
             for step in steps:
@@ -104,6 +110,7 @@ class Binding:
             if stale := build.plan.stale_nodes(nodes_of(steps)):
                 from dpk_assets.orchestration.launch import launch
 
+                build.start_workers()  # Outside Dagster, a refusal is still one line.
                 launch(self, build, stale, instance() if instance else None)
             return finish(build, steps)
 

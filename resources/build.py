@@ -69,6 +69,9 @@ class Build:
             self._unreadable = intake.inspect(self.catalog, job, self._workers)
             self._save_catalog()
 
+    def start_workers(self) -> None:
+        self._workers.start()
+
     def _save_catalog(self) -> None:
         if self.catalog.model_dump_json() != self._saved_catalog:
             self.catalog.revision += 1

@@ -1,9 +1,10 @@
 """Hands named tasks to the runtime, and tells a watcher how far they have come."""
 
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, closing
 from typing import TypeVar
 
-from resources.executors.base import Executor, Failure, Needs, Result, Task
+from resources.executors.base import Check, Executor, Failure, Needs, Result, Task
 from resources.steps import Step
 
 Key = TypeVar("Key")
@@ -13,9 +14,25 @@ Progress = Callable[[str, int, int], None]
 
 
 class Workers:
-    def __init__(self, start: Callable[[], Executor], progress: Progress | None = None) -> None:
-        self._start, self._progress = start, progress or (lambda *_: None)
+    def __init__(
+        self,
+        make_executor: Callable[[], Executor],
+        progress: Progress | None = None,
+        make_check: Callable[[], Check] | None = None,
+    ) -> None:
+        self._make_executor, self._make_check = make_executor, make_check
+        self._progress = progress or (lambda *_: None)
         self._executor: Executor | None = None
+
+    def start(self) -> Executor:
+        """Acts once. Raises UsageError for a cluster out of reach, or a worker unfit for this run."""
+        if self._executor is None:
+            with ExitStack() as on_failure:
+                executor = on_failure.enter_context(closing(self._make_executor()))
+                executor.start(self._make_check)
+                on_failure.pop_all()
+            self._executor = executor
+        return self._executor
 
     def run(
         self,
@@ -26,11 +43,11 @@ class Workers:
     ) -> Iterator[tuple[Key, Result | Failure]]:
         if not tasks:
             return
-        self._executor = self._executor or self._start()
+        executor = self.start()
         keys, transform = list(tasks), step.transform
         needs = Needs(transform.num_cpus, transform.num_gpus, transform.memory and int(transform.memory))
         self._progress(label or step.name, 0, len(keys))
-        for done, (index, result) in enumerate(self._executor.map(function, list(tasks.values()), needs), 1):
+        for done, (index, result) in enumerate(executor.map(function, list(tasks.values()), needs), 1):
             self._progress(label or step.name, done, len(keys))
             yield keys[index], result
 

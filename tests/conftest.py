@@ -10,6 +10,7 @@ os.environ.update(
     DAGSTER_DISABLE_TELEMETRY="1",
     AWS_EC2_METADATA_DISABLED="true",
     HF_HUB_DISABLE_TELEMETRY="1",
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
     RAY_USAGE_STATS_ENABLED="0",
 )
 
@@ -17,6 +18,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _history_out_of_the_users_cache(tmp_path_factory):
+    os.environ["DPK_HISTORY"] = str(tmp_path_factory.mktemp("history"))
 
 
 @pytest.hookimpl(wrapper=True)

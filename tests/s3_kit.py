@@ -109,7 +109,9 @@ def running_s3_server(folder):
         "-s3.port.iceberg=0",
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
-    with server(command, folder / "log", lambda: listening(ports["s3.port"]), cwd=folder):
+    # A bucket's second volume would wait 15 s for other servers to join.
+    environment = os.environ | {"WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+    with server(command, folder / "log", lambda: listening(ports["s3.port"]), cwd=folder, env=environment):
         yield S3Server(ports["s3.port"])
 
 

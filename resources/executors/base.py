@@ -10,6 +10,8 @@ from transforms.errors import UsageError
 
 Task = TypeVar("Task")
 Result = TypeVar("Result")
+Check = Callable[[], str | None]
+"""Runs on a worker, and says what keeps that one from working."""
 
 # One worker has one core. Left alone, each of these libraries would start a thread for every core.
 WORKER_ENVIRONMENT = {
@@ -55,6 +57,9 @@ def attempt(function: Callable[[Task], Result], task: Task) -> Result | Failure:
 
 class Executor(ABC):
     """Starts its workers when first given work, and keeps them until it is closed."""
+
+    def start(self, make_check: Callable[[], Check] | None = None) -> None:  # noqa: B027 (nothing to join)
+        """Join the cluster, if any, and raise UsageError if a worker there fails the check."""
 
     @abstractmethod
     def map(

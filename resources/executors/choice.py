@@ -6,7 +6,7 @@ from resources.executors.base import Executor
 from resources.executors.processes import ProcessExecutor
 from transforms.errors import UsageError, did_you_mean
 
-RUNTIMES = ("python",)
+RUNTIMES = ("python", "ray", "spark")
 
 
 @dataclass(frozen=True)
@@ -26,4 +26,13 @@ class RuntimeChoice:
             raise UsageError("There must be at least one worker.")
 
     def executor(self) -> Executor:
+        """Starts nothing yet, but raises UsageError for a missing extra or Java."""
+        if self.name == "ray":
+            from resources.executors.ray import RayExecutor
+
+            return RayExecutor(self.address, self.workers)
+        if self.name == "spark":
+            from resources.executors.spark import SparkExecutor
+
+            return SparkExecutor(self.address, self.workers)
         return ProcessExecutor(self.workers)

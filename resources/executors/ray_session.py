@@ -1,0 +1,85 @@
+"""Starts a private Ray that talks to loopback alone, or joins a cluster."""
+
+import logging
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import loky
+
+from resources.executors.remote import environment, require_listener, signals_kept
+from transforms.errors import UsageError
+
+QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
+# Only descriptions of tasks pass through it, so Ray need not set aside its usual 30% of memory.
+OBJECT_STORE_BYTES = 256 << 20
+
+
+@contextmanager
+def connected(address: str | None, workers: int | None) -> Iterator[tuple[Any, bool]]:
+    """The module `ray`, and whether this Ray is private. A connection that the user made is left open."""
+    # Under `uv run`, Ray would upload the working directory and build workers an environment without Ray.
+    os.environ.setdefault("RAY_ENABLE_UV_RUN_RUNTIME_ENV", "0")
+    import ray
+
+    if ray.is_initialized():
+        if address not in (None, "auto"):
+            raise UsageError(f"This process is connected to a Ray already, so it cannot join {address}.")
+        yield ray, False
+        return
+    private = address in (None, "local")
+    try:
+        with signals_kept():
+            _start_private(ray, workers) if private else _join(ray, str(address))
+        yield ray, private
+    finally:
+        ray.shutdown(wait_for_processes=True)
+
+
+def _start_private(ray: Any, workers: int | None) -> None:
+    variables = {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        # Despite its name, this also keeps Ray on Linux from finding its address by way of public DNS.
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        # Workers started ahead lack our environment, and would never be used.
+        "RAY_enable_worker_prestart": "0",
+        "RAY_prestart_worker_first_driver": "0",
+    }
+    _provide_token()
+    with (
+        environment(variables),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        # Even with no dashboard and no statistics, this server asks the clouds' metadata addresses.
+        patch("ray._private.node.Node.start_api_server"),
+    ):
+        ray.init(
+            "local",
+            num_cpus=workers or loky.cpu_count(),
+            object_store_memory=OBJECT_STORE_BYTES,
+            include_dashboard=False,
+            _node_ip_address="127.0.0.1",
+            **QUIET,
+        )
+
+
+def _provide_token() -> None:
+    """The token that keeps other users of this machine out. Ray would make it too, but not in silence."""
+    if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
+        path = Path.home() / ".ray" / "auth_token"
+        path.parent.mkdir(exist_ok=True)
+        with suppress(FileExistsError), open(path, "x", opener=partial(os.open, mode=0o600)) as file:
+            file.write(secrets.token_hex(32))
+
+
+def _join(ray: Any, address: str) -> None:
+    if address != "auto":
+        require_listener(address, 10001 if "://" in address else 6379, "Ray")
+    try:
+        ray.init(address, **QUIET)
+    except (ConnectionError, ImportError, RuntimeError, ValueError) as error:
+        raise UsageError(f"Cannot join Ray at {address}: {' '.join(str(error).split())[:400]}") from error

@@ -1,0 +1,143 @@
+"""Starts a Spark session through dagster-pyspark's resource, with its JVM's chatter in a log file."""
+
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import loky
+from platformdirs import user_log_path
+
+from resources.executors.processes import TRIES
+from resources.executors.remote import environment, require_listener, signals_kept
+from transforms.errors import UsageError, install_hint
+
+DEFAULTS = {"spark.app.name": "dpk-assets", "spark.ui.showConsoleProgress": "false"}
+LOCAL_DEFAULTS = {
+    "spark.ui.enabled": "false",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    # This JVM only hands out tasks, so its compiler and collector should leave the cores to them.
+    "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
+}
+LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
+KEPT_LOGS = 20
+
+
+def require_spark() -> None:
+    if find_spec("pyspark") is None or find_spec("dagster_pyspark") is None:
+        raise UsageError(f"The runtime spark needs PySpark and dagster-pyspark. {install_hint('spark')}")
+    if home := os.environ.get("JAVA_HOME"):
+        if not shutil.which("java", path=Path(home, "bin")):
+            raise UsageError(
+                f"The runtime spark needs Java 17 or later, but JAVA_HOME ({home}) holds no Java."
+            )
+    elif not shutil.which("java"):
+        raise UsageError("The runtime spark needs Java 17 or later. Install it, or set JAVA_HOME.")
+
+
+@dataclass(frozen=True)
+class Session:
+    context: Any
+    python: str
+    """The workers' interpreter."""
+    log: Path | None = None
+
+
+@contextmanager
+def spark_session(
+    address: str | None, workers: int | None, spark_config: Mapping[str, Any]
+) -> Iterator[Session]:
+    """A session that the user started is used as it is, and left running."""
+    from dagster_pyspark import LazyPySparkResource
+    from dagster_spark.utils import flatten_dict
+    from pyspark import SparkContext
+
+    settings = dict(flatten_dict(dict(spark_config)))
+    asked = address or settings.get("spark.master")
+    python = settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or sys.executable
+    if running := SparkContext._active_spark_context:
+        if asked not in (None, running.master):
+            raise UsageError(
+                f"This process has a Spark session on {running.master}, so it cannot use {asked}."
+            )
+        yield Session(running, python)
+        return
+
+    master = asked or f"local[{workers or loky.cpu_count()},{TRIES}]"
+    local = master.startswith("local")
+    if master.startswith("spark://"):
+        require_listener(master, 7077, "the Spark master")
+    ours = LOCAL_DEFAULTS if local else {"spark.cores.max": str(workers)} if workers else {}
+    settings = DEFAULTS | ours | settings | {"spark.master": master}
+    log = _new_log()
+    try:
+        try:
+            with signals_kept(), environment(LOOPBACK if local else {}):
+                _launch_jvm(settings, log)
+                context = LazyPySparkResource(spark_config=settings).spark_context
+        except Exception as error:
+            raise UsageError(f"Spark did not start: {_cause(error, log)} (see {log})") from error
+        yield Session(context, sys.executable if local else python, log)
+    finally:
+        _stop_jvm()
+
+
+def _new_log() -> Path:
+    folder = user_log_path("dpk-assets", ensure_exists=True)
+    with suppress(FileNotFoundError):  # Another run may be doing the same.
+        for old in sorted(folder.glob("spark-*.log"), key=os.path.getmtime)[:-KEPT_LOGS]:
+            old.unlink()
+    return folder / f"spark-{os.getpid()}.log"
+
+
+def _cause(error: Exception, log: Path) -> str:
+    """A JVM that started answers with an exception. One that did not has left its reason in the log."""
+    if java_error := getattr(error, "java_exception", None):
+        return " ".join(str(java_error.getMessage()).split())
+    if "JAVA_GATEWAY_EXITED" not in str(error):
+        return " ".join(str(error).split())
+    text = log.read_text(errors="replace")
+    if "UnsupportedClassVersionError" in text:
+        return "it needs Java 17 or later"
+    return next((line for line in text.splitlines() if "Error" in line or "Exception" in line), "Java exited")
+
+
+def _launch_jvm(settings: Mapping[str, Any], log: Path) -> None:
+    """PySpark would let it write to our standard output and error."""
+    from pyspark import SparkConf, SparkContext
+    from pyspark.java_gateway import launch_gateway
+
+    conf = SparkConf(loadDefaults=False).setAll([(key, str(value)) for key, value in settings.items()])
+    with log.open("w") as output:
+        if SparkContext._gateway is None:
+            SparkContext._ensure_initialized(
+                gateway=launch_gateway(conf, {"stdout": output, "stderr": output})
+            )
+
+
+def _stop_jvm() -> None:
+    """PySpark would keep it until this process ends, with the first session's memory and environment."""
+    from pyspark import SparkContext
+    from pyspark.sql import SparkSession
+
+    gateway = SparkContext._gateway
+    with suppress(Exception):  # The JVM may have died.
+        if running := SparkSession._instantiatedSession or SparkContext._active_spark_context:
+            running.stop()
+    SparkContext._active_spark_context = None
+    if gateway and gateway.proc:
+        gateway.shutdown()
+        gateway.proc.stdin.close()
+        try:
+            gateway.proc.wait(10)
+        except subprocess.TimeoutExpired:
+            gateway.proc.kill()
+            gateway.proc.wait()
+        SparkContext._gateway = SparkContext._jvm = None
