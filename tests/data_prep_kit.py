@@ -6,7 +6,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.transform_kit import conformance
-from transforms.columns import is_text
 
 
 def recorded(module, name, prefix):
@@ -27,11 +26,14 @@ def recorded(module, name, prefix):
     return options, pairs, case
 
 
+def _plain(data_type):
+    return str(data_type).replace("large_", "").replace("element:", "item:")
+
+
 def assert_same_rows(found, expected, ignore=()):
     assert [name for name in found.schema.names if not name.startswith("dpk_")] == expected.schema.names
     for name in expected.schema.names:
-        types = found[name].type, expected[name].type
-        assert types[0] == types[1] or all(map(is_text, types)), name
+        assert _plain(found[name].type) == _plain(expected[name].type), name
         values = expected[name].to_pylist()
         if name not in ignore:
             close = pytest.approx(values, abs=1e-9) if expected[name].type == "double" else values

@@ -9,6 +9,7 @@ import tokenizers
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.tokens.recorded_ids import DIGESTS, digest
 from transforms.errors import UsageError
 from transforms.tokens import _tokenizer
 from transforms.tokens._tokenizer import Tokenizer
@@ -97,3 +98,8 @@ def test_a_folder_without_a_usable_tokenizer_is_refused(tmp_path, content, messa
         (tmp_path / "tokenizer.json").write_text(content)
     with pytest.raises(UsageError, match=message):
         Tokenizer(str(tmp_path)).state()
+
+
+@pytest.mark.parametrize("name", DIGESTS)
+def test_ids_are_those_of_tokenizers_0_2x(name):
+    assert digest(name) == DIGESTS[name]

@@ -1,0 +1,119 @@
+from typing import TYPE_CHECKING, Any, Literal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import field_validator
+
+from transforms.base import Context, Filter, Threshold, Verdict
+from transforms.columns import IDENTITY
+from transforms.errors import UsageError
+
+if TYPE_CHECKING:
+    from transforms.general._criteria import Criterion
+
+
+class SqlFilter(Filter):
+    """Keeps the rows for which SQL conditions hold.
+
+    A criterion is one DuckDB expression over one row, and null counts as false. Subqueries, windows,
+    aggregates, `random()`, the clock and files are refused. The ledger's `detail` is the first
+    criterion that failed and its `reason` the first column named there; with `OR`, the reason is
+    `no_criterion_met`.
+    """
+
+    criteria_list: list[str]
+    """Conditions such as `line_max <= 1000`. With none, every row stays."""
+    logical_operator: Literal["AND", "OR"] = "AND"
+    """Whether a row must meet all criteria or any."""
+    columns_to_drop: list[str] = []
+    """Columns to leave out of the result. The criteria may still use them."""
+
+    @field_validator("criteria_list", "columns_to_drop", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("logical_operator", mode="before")
+    @classmethod
+    def _any_case(cls, value: Any) -> Any:
+        return value.upper() if isinstance(value, str) else value
+
+    @property
+    def criteria(self) -> list["Criterion"]:
+        from transforms.general._criteria import parse
+
+        return [parse(text) for text in dict.fromkeys(self.criteria_list)]
+
+    @property
+    def _any_suffices(self) -> bool:
+        return self.logical_operator == "OR" and len(self.criteria) > 1
+
+    def needs(self) -> list[str]:
+        return self.columns_to_drop
+
+    def reads_as_text(self, data_type: pa.DataType) -> bool:
+        return True
+
+    def output_schema(self, schema: pa.Schema) -> pa.Schema:
+        for name in self.columns_to_drop:
+            if name in IDENTITY.names:
+                raise UsageError(f"the column '{name}' identifies documents and cannot be dropped.")
+        self.check_columns(schema)
+        for criterion in self.criteria:
+            criterion.check(schema)
+        return pa.schema(column for column in schema if column.name not in self.columns_to_drop)
+
+    def thresholds(self) -> list[Threshold]:
+        if self._any_suffices:
+            return []
+        bounds = [bound for criterion in self.criteria for bound in criterion.thresholds()]
+        return [
+            Threshold(
+                measure,
+                max(
+                    (b.minimum for b in bounds if b.measure == measure and b.minimum is not None),
+                    default=None,
+                ),
+                min(
+                    (b.maximum for b in bounds if b.measure == measure and b.maximum is not None),
+                    default=None,
+                ),
+            )
+            for measure in dict.fromkeys(bound.measure for bound in bounds)
+        ]
+
+    def judge(self, batch: pa.Table, context: Context) -> Verdict:
+        from transforms.general._criteria import evaluate
+
+        criteria = self.criteria
+        if not criteria:
+            return Verdict()
+        failed = ~evaluate(criteria, batch)
+        for criterion, failures in zip(criteria, failed.sum(axis=1).tolist(), strict=True):
+            context.count(f"docs_filtered_out_by '{criterion.text}'", failures)
+        if self._any_suffices:
+            detail = " OR ".join(f"({criterion.text})" for criterion in criteria)
+            return Verdict(failed.all(axis=0), "no_criterion_met", detail)
+
+        first = failed.argmax(axis=0)
+        columns = [criterion.columns(batch.schema) for criterion in criteria]
+        measures = [_measure(names, batch.schema) for names in columns]
+        values = [
+            batch[name].cast(pa.float64(), safe=False) if name else pa.nulls(len(batch), pa.float64())
+            for name in measures
+        ]
+        return Verdict(
+            remove=failed.any(axis=0),
+            reason=pa.array([names[0] if names else "filtered" for names in columns]).take(first),
+            detail=pa.array([criterion.text for criterion in criteria]).take(first),
+            measure=pa.array(measures, pa.string()).take(first),
+            value=pc.choose(first, *values),
+        )
+
+
+def _measure(columns: list[str], schema: pa.Schema) -> str | None:
+    """A criterion's column, if it has just one and that holds numbers."""
+    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
+    if len(columns) == 1 and any(is_kind(schema.field(columns[0]).type) for is_kind in kinds):
+        return columns[0]
+    return None
