@@ -9,6 +9,7 @@ import hashlib
 import html
 import itertools
 import json
+import os
 import random
 import re
 import subprocess
@@ -28,6 +29,7 @@ from benchmarks.measure import MB, WORK, BenchmarkError, scratch
 CORPORA = WORK / "corpora"
 LARGEST_MEMBER = 5 * MB
 PROSE_DOCUMENT_BYTES = 4000
+ID_COLUMN = "int_id_column"  # Data Prep Kit's fdedup works with no other name.
 
 Member = tuple[str, bytes]
 
@@ -42,6 +44,7 @@ def cached(name: str, build: Callable[[Path], object]) -> Path:
                 print(f"building {name}", file=sys.stderr)
                 build(folder / path.name)
                 (folder / path.name).rename(path)
+                os.sync()  # Not during the measurement that follows.
     return path
 
 
@@ -62,7 +65,7 @@ def code_zips(megabytes: int) -> Path:
 
 
 def code_documents(megabytes: int) -> Path:
-    """A folder of Parquet files with the repositories' distinct texts: `contents`, numbered by `id`."""
+    """Parquet files with the repositories' distinct texts: `contents`, numbered by `ID_COLUMN`."""
 
     def build(folder: Path) -> None:
         folder.mkdir()
@@ -71,7 +74,7 @@ def code_documents(megabytes: int) -> Path:
         for number in range(files):
             contents = [data for _, data in up_to(megabytes * MB // files, texts)]
             ids = range(first_id, first_id := first_id + len(contents))
-            table = pa.table({"id": ids, "contents": pa.array(contents, pa.string())})
+            table = pa.table({ID_COLUMN: ids, "contents": pa.array(contents, pa.string())})
             pq.write_table(table, folder / f"{number:04}.parquet", compression="zstd")
 
     return cached(f"documents-{megabytes}", build)
