@@ -20,7 +20,7 @@ class _Loader(yaml.SafeLoader):
 
 
 # No option is a date: `snapshot: 2024-01-31` is text.
-_Loader.add_constructor("tag:yaml.org,2002:timestamp", _Loader.construct_yaml_str)
+_Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda loader, node: node.value)
 
 
 def parse_yaml(text: str | bytes) -> Any:

@@ -80,7 +80,7 @@ def markdown() -> str:
         "# Transform reference",
         "",
         "Generated from the classes by `make docs`. `dpk show NAME` prints the same for one transform.",
-        "Every step also takes `num_cpus`, `num_gpus` and `memory`, which Ray reserves for each of its tasks.",
+        "Every step also takes `num_cpus`, `num_gpus` and `memory`, which Ray reserves for each task.",
         "",
         "| Transform | Kind | What it does |",
         "|---|---|---|",

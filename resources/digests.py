@@ -28,7 +28,7 @@ def schema_digest(schema: pa.Schema) -> str:
 
 
 def checksum(file: BinaryIO) -> str:
-    return hashlib.file_digest(cast(Any, file), cast(Any, xxhash.xxh3_128)).hexdigest()
+    return str(hashlib.file_digest(cast(Any, file), cast(Any, xxhash.xxh3_128)).hexdigest())
 
 
 class RowsDigest:

@@ -1,5 +1,6 @@
 """The Dagster instance that `dpk run` and `dpk dev` share for one output. It may be deleted at will."""
 
+import os
 from pathlib import Path
 
 import dagster as dg
@@ -14,7 +15,8 @@ compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: No
 
 
 def history_folder(output: str) -> Path:
-    folder = user_cache_path("dpk-assets") / "history" / digest(output)[:16]
+    histories = os.environ.get("DPK_HISTORY") or user_cache_path("dpk-assets") / "history"
+    folder = Path(histories, digest(output)[:16]).absolute()
     folder.mkdir(parents=True, exist_ok=True)
     if not (settings := folder / "dagster.yaml").exists():
         settings.write_text(SETTINGS)

@@ -31,6 +31,11 @@ def doc_numbers(batch: pa.Table, number_of: Callable[[str], int]) -> Docs:
     return docs
 
 
+def _renumbered(docs: Docs, new_numbers: Docs) -> Docs:
+    renumbered: Docs = new_numbers[docs >> POSITION_BITS] << POSITION_BITS | docs & POSITION_MASK
+    return renumbered
+
+
 def pieces_table(catalog: Catalog, shards: list[str]) -> pa.Table:
     """What `Ranking` is built from: a row for each piece, in corpus order."""
     shard_index = {shard: index for index, shard in enumerate(shards)}
@@ -72,10 +77,10 @@ class Ranking:
         return cls(sources, numbers, rank_of_source, rank_of_number, starts, pieces["shard"].to_numpy())
 
     def ranked(self, numbered: Docs) -> Docs:
-        return self.rank_of_number[numbered >> POSITION_BITS] << POSITION_BITS | numbered & POSITION_MASK
+        return _renumbered(numbered, self.rank_of_number)
 
     def numbered(self, ranked: Docs) -> Docs:
-        return self.numbers[ranked >> POSITION_BITS] << POSITION_BITS | ranked & POSITION_MASK
+        return _renumbered(ranked, self.numbers)
 
     def shard_of(self, ranked: Docs) -> Docs:
         return self.piece_shards[np.searchsorted(self.piece_starts, ranked, side="right") - 1]

@@ -35,7 +35,7 @@ def write_keys(job: Job, assignment: Assignment) -> Manifest:
 
 
 def _resolve(job: Job, callback: Callback) -> Callable[..., pl.DataFrame]:
-    return getattr(job.transform, callback) if isinstance(callback, str) else callback  # type: ignore[no-any-return]
+    return getattr(job.transform, callback) if isinstance(callback, str) else callback
 
 
 def reduce_bucket(job: Job, reduce: Callback, task: tuple[str, StoredBucket]) -> Chunk | None:
