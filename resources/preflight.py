@@ -68,9 +68,9 @@ def _problem(folders: _Folders) -> str | None:
 
 def _leave_marker(output: Folder) -> str:
     path = f"{TEMPORARY}/{uuid4().hex}.marker"
-    with output.staging(TEMPORARY) as staging:
-        (staging / "marker").touch()
-        output.publish(staging / "marker", path, durable=False)
+    with output.staging(TEMPORARY) as staged:
+        staged.touch()
+        output.publish(staged, path, durable=False)
     return path
 
 

@@ -33,9 +33,9 @@ class RoundFailed(Exception):
 def open_rounds(job: Job, plan: Plan, workers: Workers, shard_size: int) -> Iterator["Rounds"]:
     scratch = Scratch(job.store.folder, f"{TEMPORARY}/{uuid4().hex}")
     try:
-        with scratch.folder.staging(scratch.prefix) as staging:
-            pq.write_table(pieces_table(plan.catalog, list(plan.shards)), staging / "pieces")
-            scratch.folder.publish(staging / "pieces", scratch.ranking_path, durable=False)
+        with scratch.folder.staging(scratch.prefix) as staged:
+            pq.write_table(pieces_table(plan.catalog, list(plan.shards)), staged)
+            scratch.folder.publish(staged, scratch.ranking_path, durable=False)
         keys = plan.results(job.step, Stage.KEYS)
         yield Rounds(job, workers, scratch, keys, max(shard_size, SMALLEST_BUCKET_BYTES))
     finally:

@@ -125,9 +125,9 @@ class Store:
             return None
 
     def save(self, path: str, record: BaseModel, *, durable: bool = True) -> None:
-        with self.folder.staging(TEMPORARY) as staging:
-            (staging / "record").write_text(record.model_dump_json(exclude_defaults=True), "utf-8")
-            self.folder.publish(staging / "record", path, durable=durable)
+        with self.folder.staging(TEMPORARY) as staged:
+            staged.write_text(record.model_dump_json(exclude_defaults=True), "utf-8")
+            self.folder.publish(staged, path, durable=durable)
 
     def manifests(self) -> dict[Unit, Manifest]:
         paths = [PurePosixPath(path) for path in self.folder.list(MANIFESTS) if path.endswith(".json")]
@@ -156,21 +156,22 @@ class Store:
 
     @contextmanager
     def transaction(self, unit: Unit, elsewhere: str | None = None) -> Iterator["Transaction"]:
-        with self.folder.staging(TEMPORARY) as staging:
-            yield Transaction(self, unit, staging, elsewhere)
+        with ExitStack() as cleanup:
+            yield Transaction(self, unit, cleanup, elsewhere)
 
 
 class Transaction:
     """Stages one unit's files, then puts them in place and writes the manifest last."""
 
-    def __init__(self, store: Store, unit: Unit, staging: Path, elsewhere: str | None) -> None:
-        self._store, self._unit, self._staging, self._elsewhere = store, unit, staging, elsewhere
+    def __init__(self, store: Store, unit: Unit, cleanup: ExitStack, elsewhere: str | None) -> None:
+        self._store, self._unit, self._cleanup, self._elsewhere = store, unit, cleanup, elsewhere
         self._staged: dict[str, Path] = {}
 
     def create(self, path: str) -> Path:
         """A local path at which to write what will be the store's file `path`."""
-        name = f"{len(self._staged)}-{PurePosixPath(path).name}"
-        return self._staged.setdefault(path, self._staging / name)
+        if path not in self._staged:
+            self._staged[path] = self._cleanup.enter_context(self._store.folder.staging(TEMPORARY))
+        return self._staged[path]
 
     def checksums(self) -> dict[str, str]:
         sums = {}

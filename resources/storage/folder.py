@@ -56,7 +56,7 @@ class Folder(ABC):
 
     @abstractmethod
     def staging(self, near: str) -> AbstractContextManager[Path]:
-        """A local temporary folder for files to publish. A local store puts it in its subfolder `near`."""
+        """A local path at which to write a file to publish. A local store puts it in its subfolder `near`."""
 
     @abstractmethod
     def publish(self, staged: Path, path: str, *, durable: bool = True) -> FileInfo:

@@ -64,12 +64,12 @@ class LocalFolder(Folder):
 
     @contextmanager
     def staging(self, near: str) -> Iterator[Path]:
-        folder = Path(self.url, near, uuid4().hex)
-        folder.mkdir(parents=True)
+        staged = Path(self.url, near, uuid4().hex)
+        staged.parent.mkdir(parents=True, exist_ok=True)
         try:
-            yield folder
+            yield staged
         finally:
-            shutil.rmtree(folder, ignore_errors=True)
+            staged.unlink(missing_ok=True)
 
     def publish(self, staged: Path, path: str, *, durable: bool = True) -> FileInfo:
         target = Path(self.url, path)

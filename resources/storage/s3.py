@@ -74,7 +74,7 @@ class S3Folder(Folder):
         if self.guard:
             self.guard()  # Spares the work whose result could not be published.
         with TemporaryDirectory(prefix="dpk-") as folder:
-            yield Path(folder)
+            yield Path(folder, "staged")
 
     def publish(self, staged: Path, path: str, *, durable: bool = True) -> FileInfo:
         size = staged.stat().st_size

@@ -57,11 +57,11 @@ class Scratch:
         return load_ranking(self.folder, self.ranking_path)
 
     def write(self, name: str, batches: Iterable[pa.RecordBatch]) -> Chunk | None:
-        with self.folder.staging(self.prefix) as staging:
-            rows, size = write_arrow(staging / "chunk", batches)
+        with self.folder.staging(self.prefix) as staged:
+            rows, size = write_arrow(staged, batches)
             if not rows:
                 return None
-            self.folder.publish(staging / "chunk", f"{self.prefix}/{name}.arrow", durable=False)
+            self.folder.publish(staged, f"{self.prefix}/{name}.arrow", durable=False)
         return Chunk(f"{self.prefix}/{name}.arrow", rows, size)
 
 

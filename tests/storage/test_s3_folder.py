@@ -13,9 +13,9 @@ pytestmark = pytest.mark.slow
 
 
 def publish(folder, path, data):
-    with folder.staging("tmp") as staging:
-        (staging / "file").write_bytes(data)
-        return folder.publish(staging / "file", path)
+    with folder.staging("tmp") as staged:
+        staged.write_bytes(data)
+        return folder.publish(staged, path)
 
 
 @pytest.mark.parametrize("size", [0, 1, 65536, 65537, 9 << 20])
