@@ -6,6 +6,7 @@ import struct
 import tarfile
 import warnings
 import zipfile
+import zlib
 from contextlib import suppress
 
 import pyarrow as pa
@@ -336,3 +337,12 @@ def test_options_shape_the_columns(tmp_path):
 def test_inputs_are_told_by_their_suffix():
     names = ["a.ZIP", "b/a.tar", "a.tar.gz", "a.tgz", "a.tar.zst", "a.gz", "a.zip.part", "zip"]
     assert list(filter(Code2Parquet().accepts, names)) == names[:5]
+
+
+def test_a_zip_member_packed_with_zstandard():
+    text = b"x = 1\n" * 100
+    data = zipped([("a.py", pa.compress(text, "zstd", asbytes=True))], zipfile.ZIP_STORED)
+    for field in (10, "<H", 93), (16, "<L", zlib.crc32(text)), (24, "<L", len(text)):
+        data = patched_entry(data, *field)
+    assert fates(data) == [text.decode()]
+    assert fates(patched_entry(data, 24, "<L", 10)) == ["corrupt"]
