@@ -45,7 +45,7 @@ def test_the_commands_do_what_the_page_says(folder):
     assert ids(folder / "out", "boilerplate") == ["bread", "tides", "empty"]
     removed = ledger(folder / "out", "boilerplate").select(["dpk_position", "reason", "measure", "value"])
     assert [tuple(row.values()) for row in removed.to_pylist()] == [(2, "boilerplate", "phrase_count", 3)]
-    assert "boilerplate" in run(why)
+    assert "phrase_count" in run(why)
     run(stricter)
     assert ids(folder / "out", "boilerplate") == ["bread", "empty"]
     run(alone)

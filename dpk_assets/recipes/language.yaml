@@ -9,13 +9,15 @@ steps:
   - doc_quality
   - filter:
       criteria_list:
-        # Length. Words are not counted in languages that put no spaces between them.
-        - >-
-          CASE WHEN lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
-          THEN docq_total_chars BETWEEN 100 AND 500000
-          ELSE docq_total_words BETWEEN 50 AND 100000 END
-        - docq_symbol_to_word_ratio <= 0.1 OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
-        - docq_alphabet_word_ratio >= 0.8 OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
+        # Languages that put no spaces between words are measured in characters, not words.
+        - docq_total_words BETWEEN 50 AND 100000
+          OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
+        - docq_total_chars BETWEEN 100 AND 500000
+          OR lang NOT IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
+        - docq_symbol_to_word_ratio <= 0.1
+          OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
+        - docq_alphabet_word_ratio >= 0.8
+          OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
         # These two describe English, so other languages are not held to them.
         - docq_stop_word_count >= 2 OR lang != 'en'
         - docq_mean_word_len BETWEEN 3 AND 10 OR lang != 'en'

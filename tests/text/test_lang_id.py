@@ -36,6 +36,14 @@ def test_the_start_of_a_text_decides_unless_told_otherwise():
     assert identified([text], max_characters=None).rows["lang"].to_pylist() == ["de"]
 
 
+def test_a_column_of_the_input_is_never_overwritten():
+    table = {"contents": [TEXTS["de"]], "score": [4.5]}
+    with pytest.raises(UsageError, match=r"'score' exists already.*output_score_column_name"):
+        apply(LangId(model_url=LID_176), table)
+    found = apply(LangId(model_url=LID_176, output_score_column_name="lang_score"), table)
+    assert found.rows["score"].to_pylist() == [4.5]
+
+
 def test_labels_become_bcp_47_tags():
     labels = ["eng_Latn", "kor_Hang", "yue_Hant", "de", "not a language"]
     assert list(map(_language_tag, labels)) == ["en", "ko-Hang", "yue-Hant", "de", "not a language"]

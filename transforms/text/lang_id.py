@@ -10,6 +10,7 @@ from pydantic import Field
 
 from transforms.base import Annotator, Context, LocalPath
 from transforms.columns import Values
+from transforms.errors import UsageError
 from transforms.models import file_digest
 from transforms.text._fasttext import DEFAULT_MODEL, FastText
 
@@ -44,6 +45,13 @@ class LangId(Annotator):
     def adds(self) -> Mapping[str, pa.DataType]:
         return {self.output_lang_column_name: pa.string(), self.output_score_column_name: pa.float64()}
 
+    def check_columns(self, schema: pa.Schema) -> None:
+        super().check_columns(schema)
+        # Corpora often bring a `lang` or `score` of their own, which must not be overwritten.
+        for option in ("output_lang_column_name", "output_score_column_name"):
+            if (name := getattr(self, option)) in schema.names:
+                raise UsageError(f"the column '{name}' exists already. Set `{option}` to another name.")
+
     def state(self) -> Mapping[str, str]:
         return {"model": file_digest(self._classifier.path)}
 
@@ -64,7 +72,10 @@ class LangId(Annotator):
     @cached_property
     def _classifier(self) -> FastText:
         token = self.model_credential or os.environ.get("HF_READ_ACCESS_TOKEN")
-        return FastText.find(self.model_url, self.model_file, self.model_revision, token)
+        try:
+            return FastText.find(self.model_url, self.model_file, self.model_revision, token)
+        except UsageError as error:
+            raise UsageError(f"{error} `model_url` also takes the path of a model file.") from error
 
 
 @cache
