@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from dpk_assets.options import explain
 from transforms.errors import UsageError
 
-# They tune Data-Juicer's engine or feed its analysis tools, and cannot change an export.
+# They tune Data-Juicer's engine, or feed its checks and analysis tools, and cannot change an export.
 IGNORED = frozenset(
     """
     adaptive_batch_size audio_key auto auto_num auto_op_parallelism cache_compress checkpoint checkpoint_dir
@@ -18,7 +18,7 @@ IGNORED = frozenset(
     mapper_fusion mapper_fusion_vram_limit min_common_dep_num_to_combine op_fusion op_list_to_mine
     open_insight_mining open_monitor override_num_blocks partition partition_dir partition_size percentiles
     resume save_stats_in_one_file skip_op_error strict_preflight temp_dir timestamp turbo use_cache
-    use_checkpoint use_dag video_key
+    use_checkpoint use_dag validators video_key
     """.split()  # noqa: SIM905
 )
 IGNORED_IN_OPERATORS = frozenset(
@@ -29,14 +29,13 @@ IGNORED_IN_OPERATORS = frozenset(
 )
 # Passing over one of these would read or write something else than the recipe asks for.
 REFUSED = {
+    "custom_operator_paths": "Rewrite those operators as transforms, and install them as entry points.",
     "decrypt_after_reading": "Decrypt the input first.",
     "encrypt_before_export": "Encrypt the export afterwards.",
     "encryption_key_path": "Encrypt the export afterwards.",
-    "export_aws_credentials": "Give S3's endpoint and credentials in the usual AWS_ variables.",
     "export_extra_args": "Remove it.",
     "load_dataset_kwargs": "Set options of the `documents` step with --set instead.",
     "read_options": "Set options of the `documents` step with --set instead.",
-    "validators": "Remove it: each step checks the columns that it needs before any work.",
 }
 
 Names = Annotated[list[str], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
@@ -65,6 +64,7 @@ class Config(BaseModel):
     eoc_special_token: str | None = None
 
     export_path: str = "./outputs/hello_world/hello_world.jsonl"
+    export_aws_credentials: Any = None
     export_type: str | None = None
     export_shard_size: int | str = 0
     keep_stats_in_res_ds: bool = False

@@ -33,22 +33,17 @@ def check_apart(dataset: str | None, export: str) -> None:
 
 
 def _dataset_path(config: Config) -> str | None:
-    advice = "Remove it, and name the files with -i."
+    """None for a source that is not one path, such as a Hub dataset. The call must then name the input."""
     if generated := config.generated_dataset_config:
-        if generated.get("type") not in FILE_FORMATTERS or generated.keys() != {"type", "dataset_path"}:
-            raise UsageError(
-                f"'generated_dataset_config' can only give a file formatter a dataset_path. {advice}"
-            )
-        return str(generated["dataset_path"])
+        is_file = generated.get("type") in FILE_FORMATTERS and generated.keys() == {"type", "dataset_path"}
+        return str(generated["dataset_path"]) if is_file else None
     if config.dataset_path or not config.dataset:
         return config.dataset_path
-    match config.dataset:
-        case {"configs": [{"path": str(path), **entry}], **rest} if (
-            not any(rest.values())
-            and entry.keys() <= {"type", "source", "weight"}
-            and (entry.get("type", "local") == "local" or path.startswith("s3://"))
-        ):
-            return path
-    raise UsageError(
-        f"'dataset' can only name one local or S3 path, with no sampling, mixing or credentials. {advice}"
-    )
+    if config.dataset.get("max_sample_num"):
+        raise UsageError(
+            "Sampling with 'max_sample_num' is not supported. Remove it, or sample the files first."
+        )
+    match config.dataset.get("configs"):
+        case [{"path": str(path), **entry}] if entry.keys() <= {"type", "source", "weight"}:
+            return path if entry.get("type", "local") == "local" or path.startswith("s3://") else None
+    return None

@@ -30,6 +30,10 @@ def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) 
     """Our recipe, and what this one says about the call: input, output, runtime, address and workers."""
     config = Config.of(document)
     dataset = places.input_of(config, folder)
+    if config.export_aws_credentials and not output_given:
+        raise UsageError(
+            "Give S3's endpoint and keys in the AWS_ variables, not in 'export_aws_credentials'."
+        )
 
     def target(path: str) -> str:
         written = places.target(path, output_given=output_given)
@@ -112,7 +116,7 @@ def _operators(process: list[Any]) -> list[tuple[str, Options]]:
 
 def _suggestion(name: str, known: list[str]) -> str:
     # Operators' names are much alike, and the nearest is another operator unless it is very near.
-    nearest = get_close_matches(name, known, n=1, cutoff=0.92)
+    nearest = get_close_matches(name, known, n=1, cutoff=0.94)
     return f" (did you mean '{nearest[0]}'?)" if nearest else ""
 
 

@@ -23,8 +23,9 @@ def data_juicer_folder(kind: str) -> Path:
 
 
 def data_juicer_model(filename: str) -> Path | None:
-    external = filter(None, os.getenv("DATA_JUICER_EXTERNAL_MODELS_HOME", "").split(os.pathsep))
-    paths = (Path(folder, filename) for folder in (data_juicer_folder("models"), *external))
+    external = os.getenv("DATA_JUICER_EXTERNAL_MODELS_HOME", "").split(os.pathsep)
+    folders = [data_juicer_folder("models"), *(Path(folder) for folder in external if folder)]
+    paths = (folder / filename for folder in folders)
     return next((path for path in paths if path.is_file()), None)
 
 
