@@ -34,3 +34,4 @@ steps:
         - is_html OR programming_language != 'HTML'
   - tokenization
   - profiler: {after: filter}
+  - megatron: {after: tokenization}

@@ -39,3 +39,4 @@ steps:
         - docq_dup_10gram_char_ratio <= 0.1
   - tokenization: {tokenizer: openai-community/gpt2}
   - profiler: {after: filter}
+  - megatron: {after: tokenization}
