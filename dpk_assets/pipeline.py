@@ -10,6 +10,7 @@ from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from dpk_assets.explain.publishing import refresh
 from dpk_assets.options import DEFAULT_SHARD_SIZE, parse_size
 from dpk_assets.recipe import RecipeLike, load_recipe
 from dpk_assets.summary import Summary, summarize
@@ -112,6 +113,7 @@ class Binding:
 
                 build.start_workers()  # Outside Dagster, a refusal is still one line.
                 launch(self, build, stale, instance() if instance else None)
+            refresh(build.store)
             return finish(build, steps)
 
 

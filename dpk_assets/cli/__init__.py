@@ -6,12 +6,16 @@ import click
 
 from dpk_assets.cli.browse import list_, show
 from dpk_assets.cli.dev import dev
+from dpk_assets.cli.report import report
 from dpk_assets.cli.run import run
 from dpk_assets.cli.terminal import printable
+from dpk_assets.cli.why import why
 from dpk_assets.shadowing import refuse_shadowed_packages
 
 
-@click.group(commands=[run, dev, list_, show], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[run, dev, why, report, list_, show], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(package_name="dpk-assets")
 def dpk() -> None:
     """Build LLM training data: deduplicate, annotate, filter and tokenize, redoing only what changed."""

@@ -9,6 +9,7 @@ import dagster as dg
 
 from dpk_assets.orchestration.assets import ADMITTED_TAG, INPUTS
 from dpk_assets.orchestration.partitions import covering_range, partitions_name, sync_partitions
+from dpk_assets.orchestration.report import REPORT, report_is_stale
 from dpk_assets.pipeline import Binding
 from resources.build import Build
 from resources.digests import digest
@@ -88,7 +89,7 @@ class Automation:
         nodes = nodes_of(self.binding.steps)
         if any(not record.sha256 for record in build.catalog.inputs.values()):
             # What new inputs hold is not known yet, so any shard may turn out stale.
-            return self._request(keys, keys, [INPUTS, *(node.name for node in nodes)])
+            return self._request(keys, keys, [INPUTS, *(node.name for node in nodes), REPORT])
         names, shards = [], set[str]()
         for node in nodes:
             wanting = set(build.plan.stale_shards(node))
@@ -99,6 +100,8 @@ class Automation:
                 names.append(node.name)
         if not names and build.plan.leftovers:
             names = [nodes[0].name]
+        if names or not instance.get_latest_materialization_event(self.key(REPORT)) or report_is_stale(build):
+            names.append(REPORT)
         return (
             self._request(keys, shards, names)
             if names and keys

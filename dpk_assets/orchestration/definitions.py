@@ -4,15 +4,18 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from dpk_assets.explain.publishing import refresh
 from dpk_assets.orchestration.assets import INPUTS, pipeline_assets, store_key
 from dpk_assets.orchestration.automation import Automation, Tick
+from dpk_assets.orchestration.report import report_asset
 from dpk_assets.pipeline import Binding
 from resources.build import Build
 from resources.runtimes import as_resource
 
 
 def definitions(binding: Binding) -> dg.Definitions:
-    name, automation, assets = binding.name, Automation(binding), pipeline_assets(binding)
+    name, automation = binding.name, Automation(binding)
+    assets = [*pipeline_assets(binding), report_asset(binding)]
     source_key, runtime_key = automation.key(binding.steps[0].name), f"{name}_runtime"
 
     @dg.resource(required_resource_keys={runtime_key}, description="The output folder, locked for the run.")
@@ -25,6 +28,8 @@ def definitions(binding: Binding) -> dg.Definitions:
             writer=True, runtime=getattr(context.resources, runtime_key), on_wait=announce
         ) as build:
             yield build
+            # The run may have left the report out, or failed before it.
+            refresh(build.store)
 
     ingest = dg.define_asset_job(
         automation.ingest_job,

@@ -1,0 +1,125 @@
+"""How each filtered measure is spread among the documents that met its filter."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpk_assets.explain.histogram import Floats, Histogram
+from dpk_assets.explain.output import Output
+from dpk_assets.explain.reading import Rows
+from resources.record import StepRecord
+from transforms.columns import IDENTITY
+from transforms.outcome import LEDGER
+
+GLIMPSED_SHARDS = 24
+GLIMPSED_ROWS = 2000
+
+
+@dataclass(frozen=True)
+class Measure:
+    step: str
+    histogram: Histogram
+    removed_for_it: int
+    """Ledger rows that name this measure."""
+    unmeasured: int
+    """Documents that the step removed without storing this measure."""
+    is_list: bool
+    """Whether a document has several values, as for its images."""
+
+
+def numbers(column: pa.ChunkedArray) -> Floats:
+    """Nulls become NaN."""
+    values: Floats = (
+        (pc.list_flatten(column) if _is_list(column.type) else column)
+        .cast(pa.float64(), safe=False)
+        .to_numpy()
+    )
+    return values
+
+
+def glimpse(rows: Rows, columns: Sequence[str]) -> Iterator[pa.Table]:
+    """Some rows from all over the corpus: enough to choose bins by."""
+    shards = rows.shards
+    for shard in shards[:: -(-len(shards) // GLIMPSED_SHARDS) or 1]:
+        for batch in islice(rows.batches(columns, [shard]), 1):
+            yield batch.take(np.arange(0, len(batch), -(-len(batch) // GLIMPSED_ROWS)))
+
+
+def _is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
+
+
+def is_numeric(schema: pa.Schema, name: str) -> bool:
+    if name not in schema.names:
+        return False
+    kind = schema.field(name).type
+    kind = kind.value_type if _is_list(kind) else kind
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+
+def measures(output: Output, step: StepRecord) -> list[Measure]:
+    """Values come from the parent's table if it has them. A step that measures for itself leaves them
+    in its own table and, for what it removes, in the ledger."""
+    if not step.parent or not step.thresholds or not output.results[step.name]:
+        return []
+    arriving, kept = Rows(output, output.steps[step.parent]), Rows(output, step)
+    ledger, limits = Rows(output, step, removed=True), {limit.measure: limit for limit in step.thresholds}
+    inherited = [name for name in limits if name not in step.adds and is_numeric(arriving.schema, name)]
+    own = [name for name in limits if name not in inherited and is_numeric(kept.schema, name)]
+
+    samples: dict[str, list[Floats]] = {name: [np.empty(0)] for name in limits}
+    for rows, names in (arriving, inherited), (kept, own):
+        for batch in glimpse(rows, names) if names else ():
+            for name in names:
+                samples[name].append(numbers(batch[name]))
+    for batch in glimpse(ledger, ["measure", "value"]):
+        for name in limits.keys() - inherited:
+            samples[name].append(numbers(batch.filter(pc.equal(batch["measure"], name))["value"]))
+    histograms = {name: Histogram.fitting(np.concatenate(samples[name]), limits[name]) for name in limits}
+
+    for batch in kept.batches(own) if own else ():
+        for name in own:
+            histograms[name].kept += histograms[name].count(numbers(batch[name]))
+    named, removed = dict.fromkeys(limits, 0), 0
+    for shard in output.results[step.name]:
+        gone = _removed(ledger, shard)
+        removed += len(gone)
+        for name, histogram in histograms.items():
+            for_it = gone.filter(pc.equal(gone["measure"], name))
+            named[name] += len(for_it)
+            if name not in inherited:
+                histogram.removed += histogram.count(numbers(for_it["value"]))
+        for batch in arriving.batches([*IDENTITY.names, *inherited], [shard]) if inherited else ():
+            at = pc.index_in(output.docs(batch), gone["doc"])
+            for name in inherited:
+                _count_by_fate(histograms[name], batch[name], at.is_valid(), gone["measure"].take(at))
+    return [
+        Measure(
+            step.name,
+            histogram,
+            named[name],
+            unmeasured=0 if name in inherited else removed - named[name],
+            is_list=name in own and _is_list(kept.schema.field(name).type),
+        )
+        for name, histogram in histograms.items()
+        if histogram.total
+    ]
+
+
+def _removed(ledger: Rows, shard: str) -> pa.Table:
+    columns = [*IDENTITY.names, "measure", "value"]
+    table = pa.concat_tables([LEDGER.empty_table().select(columns), *ledger.batches(columns, [shard])])
+    return table.select(["measure", "value"]).append_column("doc", pa.array(ledger.output.docs(table)))
+
+
+def _count_by_fate(
+    histogram: Histogram, values: pa.ChunkedArray, is_removed: pa.Array, causes: pa.ChunkedArray
+) -> None:
+    for_it = pc.equal(causes, histogram.limits.measure).fill_null(False)
+    histogram.kept += histogram.count(numbers(values.filter(pc.invert(is_removed))))
+    histogram.removed += histogram.count(numbers(values.filter(for_it)))
+    histogram.removed_otherwise += histogram.count(numbers(values.filter(pc.and_not(is_removed, for_it))))

@@ -1,0 +1,147 @@
+"""An output folder, opened to be explained: its recipe, its inputs and what has been built of it."""
+
+import json
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from dpk_assets.explain.freshness import current_results
+from resources.catalog import CATALOG_FILE, Catalog
+from resources.digests import digest
+from resources.manifest import WHOLE
+from resources.record import RECORD_FILE, PipelineRecord, StepRecord
+from resources.storage import absolute, open_folder
+from resources.store import Store
+from resources.tables import read_schema
+from resources.tasks.numbering import POSITION_BITS, POSITION_MASK, Docs, doc_numbers
+from transforms.errors import UsageError
+
+
+class Output:
+    """A document is named by one integer here: its input's rank, then its position. These sort in
+    corpus order."""
+
+    def __init__(self, store: Store) -> None:
+        record = recorded_recipe(store)
+        self.store, self.folder, self.record = store, store.folder, record
+        self.steps = {step.name: step for step in record.steps}
+        self.source = record.steps[0]
+        self.catalog = store.load(CATALOG_FILE, Catalog) or Catalog()
+        self.shards = self.catalog.shards()
+        self.sources = sorted(self.catalog.inputs)
+        self.ranks = {source: rank for rank, source in enumerate(self.sources)}
+        self.manifests = store.manifests()
+        self.results = current_results(store, record.steps, self.shards, self.manifests)
+        """By step and shard. Nothing else may be read: it could be about inputs that are gone."""
+        self._schemas: dict[str, pa.Schema] = {}
+
+    @classmethod
+    def at(cls, location: str) -> Self:
+        return cls(open_store(location))
+
+    def is_complete(self, step: StepRecord) -> bool:
+        results = self.results[step.name]
+        return bool(results) and (WHOLE in results or len(results) == len(self.shards))
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        """What a reader must know before trusting a figure."""
+        found = [
+            f"{name} is up to date in only {len(self.results[name]):,} of {len(self.shards):,} shards."
+            for name, step in self.steps.items()
+            if self.results[name] and not self.is_complete(step)
+        ]
+        if absent := [name for name in self.steps if not self.results[name]]:
+            found.append(f"Not built, or out of date: {', '.join(absent)}.")
+        return found and ["This output is only partly built; `dpk run` finishes it.", *found]
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes whenever the data or the recipe does."""
+        results = {
+            name: {shard: [m.fingerprint, m.digest, m.ledger_digest] for shard, m in found.items()}
+            for name, found in self.results.items()
+        }
+        inputs = {source: record.sha256 for source, record in self.catalog.inputs.items()}
+        return digest([self.record.model_dump(), inputs, self.catalog.passed_over, results])
+
+    def lineage(self, step: StepRecord) -> list[StepRecord]:
+        return [*self.lineage(self.steps[step.parent]), step] if step.parent else [step]
+
+    @cached_property
+    def ends(self) -> list[StepRecord]:
+        """The steps whose documents are a result: those that end a branch, or feed an export."""
+        continued = {step.parent for step in self.steps.values() if step.gives_documents}
+        exported = {step.parent for step in self.steps.values() if step.is_export}
+        return [
+            step
+            for step in self.steps.values()
+            if step.gives_documents and (step.name not in continued or step.name in exported)
+        ]
+
+    @cached_property
+    def main_line(self) -> list[StepRecord]:
+        """The longest branch, as far as it is built. Its last step holds what the report calls kept."""
+        longest = max(map(self.lineage, self.ends), key=len)
+        return [self.source, *filter(self.is_complete, longest[1:])]
+
+    def schema(self, step: StepRecord) -> pa.Schema:
+        """Without columns for a step that has no table yet."""
+        if step.name not in self._schemas:
+            paths = (path for path in self.files(step) if path.startswith(f"{step.name}/"))
+            path = None if step.is_export else next(paths, None)
+            self._schemas[step.name] = read_schema(self.folder, path) if path else pa.schema([])
+        return self._schemas[step.name]
+
+    def files(self, step: StepRecord) -> Iterator[str]:
+        return (path for manifest in self.results[step.name].values() for path in manifest.files)
+
+    def state(self, step: StepRecord) -> dict[str, str]:
+        """The digests and revisions of the models that made the step's results."""
+        states = {manifest.fingerprint["state"] for manifest in self.results[step.name].values()}
+        facts = [json.loads(state) for state in states]
+        names = sorted({name for fact in facts for name in fact})
+        return {name: ", ".join(sorted({str(f[name]) for f in facts if name in f})) for name in names}
+
+    def docs(self, table: pa.Table) -> Docs:
+        return doc_numbers(table, self.ranks.__getitem__)
+
+    def doc(self, source: str, position: int) -> int:
+        return self.ranks[source] << POSITION_BITS | position
+
+    def identity(self, doc: int) -> tuple[str, int]:
+        return self.sources[doc >> POSITION_BITS], doc & POSITION_MASK
+
+    def address(self, doc: int) -> str:
+        """How users name a document. Like an editor's lines, it counts from 1."""
+        source, position = self.identity(doc)
+        return f"{source}:{position + 1}"
+
+    def shard_of(self, doc: int) -> str:
+        starts, shards = self._pieces
+        return shards[np.searchsorted(starts, doc, "right") - 1]
+
+    @cached_property
+    def _pieces(self) -> tuple[Docs, list[str]]:
+        # The parts of a malformed input all start at 0, and the first holds its ledger row.
+        starts: dict[int, str] = {}
+        for shard, piece in self.catalog.pieces():
+            if piece.part.index == 0 or piece.record.parts:
+                starts[self.doc(piece.source, piece.part.first_position)] = shard
+        return np.array(list(starts), np.int64), list(starts.values())
+
+
+def open_store(location: str) -> Store:
+    store = Store(open_folder(absolute(location)))
+    if not store.check_format():
+        raise UsageError(f"{location} is not an output of dpk-assets. Name the folder given to `dpk run -o`.")
+    return store
+
+
+def recorded_recipe(store: Store) -> PipelineRecord:
+    if record := store.load(RECORD_FILE, PipelineRecord):
+        return record
+    raise UsageError(f"No step has run in {store.folder.url} yet. Build it with `dpk run`.")

@@ -1,0 +1,73 @@
+"""Small copies of the images that an image step judged, to embed in the page."""
+
+import errno
+import io
+import posixpath
+from base64 import b64encode
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import Any, BinaryIO, cast
+
+from dpk_assets.explain.output import Output
+from dpk_assets.explain.reading import Rows
+from resources.record import StepRecord
+from resources.storage import split_file
+from transforms.base import Context
+from transforms.errors import UsageError
+from transforms.image._pictures import BadImage, Picture
+
+SIDE = 160
+PER_DOCUMENT = 2
+
+
+@dataclass(frozen=True)
+class Thumbnail:
+    name: str
+    data_url: str | None
+    """None for an image that is broken or out of reach, since the inputs may lie on another machine."""
+
+
+@dataclass(frozen=True)
+class _InputFolder:
+    url: str
+
+    def open(self, path: str, source: str) -> BinaryIO:
+        if not (path.startswith("/") or "://" in path):
+            path = posixpath.join(self.url, posixpath.dirname(source), path)
+        folder, name = split_file(path)
+        # As in a run, only regular files are opened.
+        if folder.stat(name) is None:
+            raise FileNotFoundError(errno.ENOENT, "No such file", path)
+        return folder.open(name)
+
+
+def thumbnails(output: Output, step: StepRecord, docs: Collection[int]) -> dict[int, list[Thumbnail]]:
+    if "image_column" not in step.options or not step.parent:
+        return {}
+    columns = step.options["image_column"], step.options.get("image_bytes_column", "")
+    inputs, found = cast(Context, _InputFolder(output.record.input)), {}
+    for doc, row in Rows(output, output.steps[step.parent]).find(docs, columns).items():
+        paths, contents = (_listed(row.values.get(column)) for column in columns)
+        embedded = [content if content and isinstance(content, bytes) else None for content in contents]
+        found[doc] = [
+            _thumbnail(Picture(path, content, output.identity(doc)[0], inputs))
+            for path, content in zip_longest(paths, embedded if any(embedded) else [])
+        ]
+    return found
+
+
+def _listed(value: Any) -> list[Any]:
+    return value[:PER_DOCUMENT] if isinstance(value, list) else [value] if value else []
+
+
+def _thumbnail(picture: Picture) -> Thumbnail:
+    try:
+        image = picture.pixels()
+    except (BadImage, OSError, UsageError):
+        return Thumbnail(picture.name, None)
+    image.thumbnail((SIDE, SIDE))
+    image.info.clear()  # Comments and the like are not ours to pass on.
+    jpeg = io.BytesIO()
+    image.save(jpeg, "JPEG", quality=70)
+    return Thumbnail(picture.name, f"data:image/jpeg;base64,{b64encode(jpeg.getvalue()).decode()}")
