@@ -125,6 +125,12 @@ def test_columns_are_dropped_from_an_empty_result_but_never_the_identity():
             apply(SqlFilter(criteria_list=[], columns_to_drop=[name]), TABLE)
 
 
+def test_a_bound_with_exceptions_is_measured():
+    table = {"words": [3, 3, 80], "lang": ["en", "zh", "en"]}
+    ledger = apply(SqlFilter(criteria_list=["words >= 50 OR lang = 'zh'"]), table).ledger
+    assert ledger.select(["measure", "value"]).to_pylist() == [{"measure": "words", "value": 3}]
+
+
 def test_thresholds_come_from_simple_comparisons():
     criteria = [
         "a <= 1e3",
@@ -132,9 +138,10 @@ def test_thresholds_come_from_simple_comparisons():
         "a < 500",
         "c BETWEEN -1 AND 2",
         "d > 1 OR e",
+        "i > 1 OR j > 1",
         "f = '1'",
         "g < h",
     ]
-    expected = [Threshold("a", 1, 500), Threshold("b", -0.25), Threshold("c", -1, 2)]
+    expected = [Threshold("a", 1, 500), Threshold("b", -0.25), Threshold("c", -1, 2), Threshold("d", 1)]
     assert SqlFilter(criteria_list=criteria).thresholds() == expected
     assert SqlFilter(criteria_list=criteria, logical_operator="OR").thresholds() == []

@@ -86,7 +86,7 @@ class Criterion:
             raise UsageError(f"the criterion `{self.text}` gives {found}, not true or false.")
 
     def thresholds(self) -> list[Threshold]:
-        """The bounds on single columns that every row must meet to pass."""
+        """The bounds on single columns that a row must meet, unless what follows an OR exempts it."""
         return list(_thresholds(self.tree))
 
 
@@ -178,6 +178,9 @@ def _thresholds(node: Node) -> Iterator[Threshold]:
     if node["type"] == "CONJUNCTION_AND":
         for child in node["children"]:
             yield from _thresholds(child)
+    elif node["type"] == "CONJUNCTION_OR":
+        rule, *exceptions = (list(_thresholds(child)) for child in node["children"])
+        yield from [] if any(exceptions) else rule
     elif node["type"] == "COMPARE_BETWEEN":
         yield from _bound(node["input"], node["lower"], True, False)
         yield from _bound(node["input"], node["upper"], False, True)

@@ -97,7 +97,7 @@ class SqlFilter(Filter):
 
         first = failed.argmax(axis=0)
         columns = [criterion.columns(batch.schema) for criterion in criteria]
-        measures = [_measure(names, batch.schema) for names in columns]
+        measures = [_measure(criterion, batch.schema) for criterion in criteria]
         values = [
             batch[name].cast(pa.float64(), safe=False) if name else pa.nulls(len(batch), pa.float64())
             for name in measures
@@ -111,8 +111,11 @@ class SqlFilter(Filter):
         )
 
 
-def _measure(columns: list[str], schema: pa.Schema) -> str | None:
-    """A criterion's column, if it has just one and that holds numbers."""
+def _measure(criterion: "Criterion", schema: pa.Schema) -> str | None:
+    """A criterion's only column, or the one that a rule with exceptions bounds, if it holds numbers."""
+    columns = criterion.columns(schema)
+    if criterion.tree["type"] == "CONJUNCTION_OR" and (bounds := criterion.thresholds()):
+        columns = [name for name in columns if name.lower() in {bound.measure.lower() for bound in bounds}]
     kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
     if len(columns) == 1 and any(is_kind(schema.field(columns[0]).type) for is_kind in kinds):
         return columns[0]
