@@ -95,7 +95,7 @@ class Source(Transform):
     def read(
         self, file: InputFile, part: Part, schema: pa.Schema, context: Context
     ) -> Iterator[pa.Table | Skipped]:
-        """Documents and skips in order of position, in tables of at most about `BATCH_BYTES`.
+        """Documents, in tables of at most about `BATCH_BYTES`, and skips. Each kind is in order of position.
 
         Tables hold the columns of `schema` (from `merge_schemas`) and `dpk_position`, which counts
         from the start of the file.

@@ -1,74 +1,104 @@
-"""A pool of worker processes on this machine."""
+"""A pool of worker processes on this machine.
+
+The stock pools do not fit: they give up all tasks when one worker dies, run an unguarded user script
+again in each worker, or restart a worker that has loaded a large model.
+"""
 
 import os
+import pickle
 import signal
-import threading
-import time
+import subprocess
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from multiprocessing.connection import wait
+from typing import Any
 
-import loky
+from loky import cpu_count
 
-from resources.executors.base import WORKER_ENVIRONMENT, Executor, Failure, Needs, Result, Task, attempt
+from resources.executors.base import WORKER_ENVIRONMENT, Executor, Failure, Needs, Result, Task
 
 TRIES = 2
 
 
-def _start_worker(parent: int) -> None:
-    # Ctrl-C reaches the whole process group, but the driver alone acts on it.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Standard output belongs to the driver's --json.
-    os.dup2(2, 1)
-    threading.Thread(target=_die_with, args=(parent,), daemon=True).start()
+class _Worker:
+    def __init__(self) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "resources.executors.worker", str(os.getpid())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | WORKER_ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
+            # Ctrl-C then reaches the driver alone, and whatever a worker starts ends with it.
+            process_group=0,
+        )
+        assert self._process.stdin and self._process.stdout
+        self._tasks, self._answers = self._process.stdin, self._process.stdout
 
+    def fileno(self) -> int:
+        return self._answers.fileno()
 
-def _die_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.2)
-    os._exit(1)
+    def send(self, function: Callable[[Task], Result], task: Task) -> None:
+        # That it has died shows when the answer is read.
+        with suppress(BrokenPipeError):
+            self._tasks.write(pickle.dumps((function, task)))
+            self._tasks.flush()
+
+    def receive(self) -> Any:
+        return pickle.load(self._answers)
+
+    def stop(self) -> int:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        with suppress(BrokenPipeError):
+            self._tasks.close()
+        self._answers.close()
+        return self._process.wait()
 
 
 class ProcessExecutor(Executor):
-    """Each worker is a pool of its own, so that a death costs one task and is known to be that task's."""
-
     def __init__(self, workers: int | None = None) -> None:
-        self._workers = workers or loky.cpu_count()
-        self._pools: dict[int, loky.ProcessPoolExecutor] = {}
+        self._most = workers or cpu_count()
+        self._idle: list[_Worker] = []
+        self._busy: dict[Any, tuple[int, int]] = {}
 
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], needs: Needs
     ) -> Iterator[tuple[int, Result | Failure]]:
+        self._stop_busy()  # Left by a caller that gave up on its results.
         waiting = deque((index, 1) for index in range(len(tasks)))
-        running: dict[Future[Result | Failure], tuple[int, int, int]] = {}
-        # Low slots come first, so that a small job warms up one worker and not all.
-        idle = list(range(self._workers))
-        while waiting or running:
-            while waiting and idle:
-                slot, (index, tries) = idle.pop(0), waiting.popleft()
-                running[self._submit(slot, function, tasks[index])] = slot, index, tries
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                slot, index, tries = running.pop(future)
-                idle.insert(0, slot)
-                if not isinstance(future.exception(), loky.BrokenProcessPool):
-                    yield index, future.result()
-                elif tries < TRIES:
-                    waiting.append((index, tries + 1))
+        while waiting or self._busy:
+            while waiting and len(self._busy) < self._most:
+                # The last to finish goes first, so that a small job warms up one worker and not all.
+                worker = self._idle.pop() if self._idle else _Worker()
+                index, _ = self._busy[worker] = waiting.popleft()
+                worker.send(function, tasks[index])
+            answered: Any
+            for answered in wait(list(self._busy)):
+                index, tries = self._busy.pop(answered)
+                try:
+                    result = answered.receive()
+                except (EOFError, pickle.UnpicklingError):
+                    status = answered.stop()
+                    if tries < TRIES:
+                        waiting.append((index, tries + 1))
+                    else:
+                        yield index, Failure(f"its worker process died {TRIES} times ({_cause(status)})")
                 else:
-                    yield index, Failure(f"its worker process died {TRIES} times (a crash, or out of memory)")
+                    self._idle.append(answered)
+                    yield index, result
 
-    def _submit(self, slot: int, function: Callable[[Task], Result], task: Task) -> Future[Result | Failure]:
-        if slot not in self._pools:
-            self._pools[slot] = loky.ProcessPoolExecutor(
-                1, initializer=_start_worker, initargs=(os.getpid(),), env=WORKER_ENVIRONMENT
-            )
-        try:
-            future: Future[Result | Failure] = self._pools[slot].submit(attempt, function, task)
-        except loky.BrokenProcessPool:
-            self._pools.pop(slot).shutdown(kill_workers=True)
-            return self._submit(slot, function, task)
-        return future
+    def _stop_busy(self) -> None:
+        while self._busy:
+            self._busy.popitem()[0].stop()
 
     def close(self) -> None:
-        while self._pools:
-            self._pools.popitem()[1].shutdown(kill_workers=True)
+        self._stop_busy()
+        while self._idle:
+            self._idle.pop().stop()
+
+
+def _cause(status: int) -> str:
+    if status == -signal.SIGKILL:
+        return "killed, perhaps for want of memory"
+    return signal.strsignal(-status) or "a signal" if status < 0 else f"exit status {status}"
