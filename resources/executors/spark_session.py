@@ -79,7 +79,7 @@ def spark_session(
     log = _new_log()
     try:
         try:
-            with signals_kept(), environment(LOOPBACK if local else {}):
+            with signals_kept(), environment(_local_environment() if local else {}):
                 _launch_jvm(settings, log)
                 context = LazyPySparkResource(spark_config=settings).spark_context
         except Exception as error:
@@ -87,6 +87,11 @@ def spark_session(
         yield Session(context, sys.executable if local else python, log)
     finally:
         _stop_jvm()
+
+
+def _local_environment() -> dict[str, str]:
+    """Local workers can import whatever this process can."""
+    return LOOPBACK | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
 
 
 def _new_log() -> Path:

@@ -18,7 +18,7 @@ class RangeReader(io.RawIOBase):
         self.name = f"s3://{bucket}/{key}"
         self._request = {"Bucket": bucket, "Key": key}
         self._position = self._size = self._start = 0
-        self._block = b""
+        self._block, self._ahead = b"", SMALLEST_RANGE
         try:
             self._fetch(SMALLEST_RANGE)
         except EmptyObject:
@@ -43,8 +43,8 @@ class RangeReader(io.RawIOBase):
         target = memoryview(buffer).cast("B")
         if not 0 <= self._position - self._start < len(self._block):
             goes_on = 0 <= self._position - self._start <= len(self._block) + SMALLEST_RANGE
-            ahead = 4 * len(self._block) if goes_on else 0
-            self._fetch(min(max(len(target), ahead, SMALLEST_RANGE), LARGEST_RANGE))
+            self._ahead = min(2 * self._ahead, LARGEST_RANGE) if goes_on else SMALLEST_RANGE
+            self._fetch(min(len(target) + self._ahead, LARGEST_RANGE))
         piece = memoryview(self._block)[self._position - self._start :][: len(target)]
         target[: len(piece)] = piece
         self._position += len(piece)
