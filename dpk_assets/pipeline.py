@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
@@ -104,7 +104,7 @@ class Binding:
     def materialize(
         self,
         until: str | None,
-        instance: Callable[[], dg.DagsterInstance] | None,
+        history: Callable[[], AbstractContextManager[dg.DagsterInstance]] | None,
         progress: Progress | None = None,
     ) -> Summary:
         with self.prepared(until, writer=True, progress=progress) as (build, steps):
@@ -112,7 +112,7 @@ class Binding:
                 from dpk_assets.orchestration.launch import launch
 
                 build.start_workers()  # Outside Dagster, a refusal is still one line.
-                launch(self, build, stale, instance() if instance else None)
+                launch(self, build, stale, history)
             refresh(build.store)
             return finish(build, steps)
 
@@ -179,7 +179,7 @@ class Pipeline:
 
         Malformed inputs are listed in the summary's `errors`. A step that fails raises BuildFailed.
         """
-        return self._binding.materialize(until, (lambda: instance) if instance else None)
+        return self._binding.materialize(until, (lambda: nullcontext(instance)) if instance else None)
 
 
 def bind(

@@ -1,11 +1,13 @@
 """The `dpk` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import gc
 import sys
 
 import click
 
 from dpk_assets.cli.browse import list_, show
 from dpk_assets.cli.dev import dev
+from dpk_assets.cli.kfp import kfp
 from dpk_assets.cli.report import report
 from dpk_assets.cli.run import run
 from dpk_assets.cli.terminal import printable
@@ -14,7 +16,8 @@ from dpk_assets.shadowing import refuse_shadowed_packages
 
 
 @click.group(
-    commands=[run, dev, why, report, list_, show], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[run, dev, why, report, list_, show, kfp],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="dpk-assets")
 def dpk() -> None:
@@ -22,6 +25,8 @@ def dpk() -> None:
 
 
 def main() -> None:
+    # Most objects come from imports and stay, so frequent collections only cost time.
+    gc.set_threshold(100_000)
     try:
         refuse_shadowed_packages()
     except ImportError as error:

@@ -1,7 +1,7 @@
 """Runs stale assets in this process, for `dpk run` and `Pipeline.materialize()`."""
 
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 
 import dagster as dg
 
@@ -14,12 +14,15 @@ from transforms.errors import UsageError
 
 
 def launch(
-    binding: Binding, build: Build, stale: Sequence[Node], instance: dg.DagsterInstance | None
+    binding: Binding,
+    build: Build,
+    stale: Sequence[Node],
+    open_history: Callable[[], AbstractContextManager[dg.DagsterInstance]] | None,
 ) -> None:
     names = [node.name for node in stale] + ([INPUTS] if stale[0].step.parent is None else [])
     shards = {shard for node in stale if node.partitioned for shard in build.plan.stale_shards(node)}
     try:
-        with nullcontext(instance) if instance else dg.DagsterInstance.ephemeral() as history:
+        with (open_history or dg.DagsterInstance.ephemeral)() as history:
             dg.materialize(
                 pipeline_assets(binding),
                 selection=[dg.AssetKey([binding.name, name]) for name in names],
