@@ -25,6 +25,8 @@ def model_file(model: str, filename: str, revision: str | None = None, token: st
         cached = try_to_load_from_cache(model, filename, revision=revision)
         if isinstance(cached, str):
             return Path(cached)
+        if cached is not None:
+            raise FileNotFoundError("the model has no such file")
         return Path(hf_hub_download(model, filename, revision=revision, token=token))
     except Exception as error:
         cause = str(error).strip().splitlines()[0]

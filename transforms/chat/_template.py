@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
-from huggingface_hub import try_to_load_from_cache
 from jinja2 import TemplateError, TemplateSyntaxError, nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
@@ -88,14 +87,7 @@ def _settings(tokenizer: Tokenizer, filename: str) -> dict[str, Any]:
 
 
 def _text_beside(tokenizer: Tokenizer, filename: str) -> str | None:
-    if Path(tokenizer.name).exists():
-        model = str(tokenizer.path.parent)
-    else:
-        model = tokenizer.name
-        # The cache also remembers which files a model lacks, which saves asking the Hub on every run.
-        cached = try_to_load_from_cache(model, filename, revision=tokenizer.revision)
-        if cached is not None and not isinstance(cached, str):
-            return None
+    model = str(tokenizer.path.parent) if Path(tokenizer.name).exists() else tokenizer.name
     try:
         return model_file(model, filename, tokenizer.revision, tokenizer.token).read_text("utf-8")
     except UsageError:
