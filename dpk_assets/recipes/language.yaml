@@ -37,6 +37,6 @@ steps:
         - docq_dup_8gram_char_ratio <= 0.12
         - docq_dup_9gram_char_ratio <= 0.11
         - docq_dup_10gram_char_ratio <= 0.1
-  - tokenization: {tokenizer: openai-community/gpt2}
+  - tokenization
   - profiler: {after: filter}
   - megatron: {after: tokenization}
