@@ -45,7 +45,7 @@ class Cost:
 def measure(command: Sequence[str | Path], env: Mapping[str, str] | None = None) -> tuple[Cost, str]:
     """Runs the command, with `env` added to the environment. Returns its cost and its standard output."""
     words = [str(word) for word in command]
-    environment = {**os.environ, **(env or {})}
+    environment = {**os.environ, "DPK_HISTORY": str(WORK / "history"), **(env or {})}
     # Otherwise every run would pay for compiling whatever it imports.
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     with tempfile.NamedTemporaryFile("r") as report:

@@ -48,11 +48,19 @@ def _kept(output: Path) -> pl.DataFrame:
     return documents.join(tokens, "document_id").drop("document_id")
 
 
+def _recipe() -> dict[str, Any]:
+    """The built-in recipe less its Megatron export, which the peer's stages lack."""
+    recipe = yaml.safe_load(files("dpk_assets").joinpath("recipes/code.yaml").read_text())
+    return {**recipe, "steps": [step for step in recipe["steps"] if "megatron" not in step]}
+
+
 def _product(megabytes: int) -> Result:
     flags = [f"--set={step}.tokenizer={_tokenizer_folder()}" for step in ("code_quality", "tokenization")]
-    with scratch() as output:
+    with scratch() as folder:
+        recipe, output = folder / "code.yaml", folder / "output"
+        recipe.write_text(yaml.safe_dump(_recipe()))
         cost, steps = measure_run(
-            "code", corpora.code_zips(megabytes), output, f"--workers={WORKERS}", *flags
+            recipe, corpora.code_zips(megabytes), output, f"--workers={WORKERS}", *flags
         )
         words = pl.scan_parquet(output / "profiler/*.parquet").select(pl.len()).collect().item()
         return Result(cost, steps["code2parquet"]["rows_out"], _kept(output), words)
@@ -60,10 +68,8 @@ def _product(megabytes: int) -> Result:
 
 def _stages(folder: Path) -> dict[str, dict[str, Any]]:
     """The recipe in Data Prep Kit's terms. The two files that it needs go into `folder`."""
-    recipe = yaml.safe_load(files("dpk_assets").joinpath("recipes/code.yaml").read_text())
-    ours = {
-        name: options for step in recipe["steps"] if isinstance(step, dict) for name, options in step.items()
-    }
+    with_options = (step for step in _recipe()["steps"] if isinstance(step, dict))
+    ours = {name: options for step in with_options for name, options in step.items()}
     extensions = defaultdict(list)
     for pattern, language in linguist_table().items():
         if pattern.startswith("*."):
