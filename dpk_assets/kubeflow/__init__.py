@@ -1,0 +1,1 @@
+"""Compiles a recipe to a Kubeflow pipeline, and holds what its tasks run."""

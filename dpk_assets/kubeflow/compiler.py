@@ -1,0 +1,75 @@
+"""Makes a KFP v2 pipeline with one task for each step."""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from kfp import compiler, dsl, kubernetes
+
+from dpk_assets.kubeflow import components
+from dpk_assets.kubeflow.parcel import pack
+from dpk_assets.kubeflow.pods import Pods
+from dpk_assets.kubeflow.ray_cluster import specification
+from dpk_assets.pipeline import Binding
+from resources.executors.choice import RuntimeChoice
+
+
+def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_pods: int | None) -> str:
+    """The pipeline's YAML. With `ray_pods`, it runs on a RayCluster of its own, of at most that many."""
+    recipe = pack(binding)
+
+    def task(function: Callable[..., Any], label: str, /, **arguments: Any) -> Any:
+        component = dsl.component(function, base_image=pods.image, install_kfp_package=False)
+        # The manifests decide what is stale. KFP's cache sees only arguments, and would miss new inputs.
+        return component(**arguments).set_display_name(label).set_caching_options(False)
+
+    def add_steps(input: str, output: str, address: str, workers: int) -> None:
+        earlier = []
+        for step in binding.steps:
+            current = task(
+                components.step,
+                step.name,
+                name=step.name,
+                recipe=recipe,
+                input=input,
+                output=output,
+                runtime=runtime.name,
+                address=address,
+                workers=workers,
+                shard_size=str(binding.shard_size),
+            )
+            _equip(current, pods, works=not (ray_pods or runtime.address))
+            # Branches wait for each other too, since an output has one writer.
+            earlier = [current.after(*earlier)]
+
+    def pipeline(input: str = binding.input, output: str = binding.output) -> None:
+        if not ray_pods:
+            return add_steps(input, output, runtime.address or "", runtime.workers or 0)
+        run_id, spec = dsl.PIPELINE_JOB_ID_PLACEHOLDER, json.dumps(specification(pods, ray_pods))
+        removal = task(components.remove_ray_cluster, "remove RayCluster", run_id=run_id)
+        with dsl.ExitHandler(removal):
+            cluster = task(components.create_ray_cluster, "create RayCluster", run_id=run_id, spec=spec)
+            # The autoscaler adds pods only for workers that wait.
+            return add_steps(input, output, cluster.output, runtime.workers or ray_pods * pods.cpus)
+
+    name = binding.name.lower().replace("_", "-")[:128]
+    graph = dsl.pipeline(pipeline, name=name, description=binding.description)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "pipeline.yaml")
+        compiler.Compiler().compile(graph, str(path))
+        return path.read_text()
+
+
+def _equip(task: Any, pods: Pods, *, works: bool) -> None:
+    """A task that only directs a cluster is small."""
+    if works:
+        task.set_cpu_request(str(pods.cpus)).set_cpu_limit(str(pods.cpus))
+        task.set_memory_request(pods.memory).set_memory_limit(pods.memory)
+    else:
+        task.set_cpu_request("1").set_memory_request("2Gi")
+    for name, key in pods.secrets:
+        kubernetes.use_secret_as_env(task, name, {key: key})
+    for claim, path in pods.volumes.items():
+        kubernetes.mount_pvc(task, claim, path)
