@@ -18,6 +18,13 @@ def input_of(config: Config, folder: Path) -> str | None:
     return str(next((place for place in places if place.exists()), places[0]))
 
 
+def export_file(config: Config) -> str:
+    """Recipes for Data-Juicer's Ray executor name a folder."""
+    if config.executor_type.startswith("ray") and not posixpath.splitext(config.export_path)[1]:
+        return posixpath.join(config.export_path, f"result.{config.export_type or 'jsonl'}")
+    return config.export_path
+
+
 def target(path: str, *, output_given: bool) -> str:
     """With an output folder, files go there and keep only their names."""
     if output_given:

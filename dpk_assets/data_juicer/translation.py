@@ -7,8 +7,6 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
-
 from dpk_assets.data_juicer import places
 from dpk_assets.data_juicer.keys import IGNORED_IN_OPERATORS, Config
 from transforms import registry
@@ -46,43 +44,38 @@ def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) 
         {"documents": source | ({"suffix_column": "__dj__suffix__"} if config.add_suffix else {})}
     ]
     last, uses = "documents", Counter[str]()
-    stats: list[str] = []
     traced: list[str] = []
     for operator, given in _operators(config.process):
         uses[operator] += 1
         name = operator if uses[operator] == 1 else f"{operator}_{uses[operator]}"
         stats_path = given.pop("stats_export_path", None)
         options = _options(operator, given, config)
-        if operator.endswith("_filter"):
-            stats = [*dict.fromkeys([*stats, *_statistics(operator, options)])]
-            if stats_path:
-                export = {
-                    "export_path": target(str(stats_path)),
-                    "export_stats": False,
-                    "stats_columns": stats,
-                }
-                steps.append(
-                    {operator: options | {"measure_only": True, "as": f"{name}_stats", "after": last}}
-                )
-                steps.append(
-                    {"data_juicer_export": export | {"keep_stats_in_res_ds": True, "as": f"{name}_export"}}
-                )
+        if stats_path and operator.endswith("_filter"):
+            measuring = {"measure_only": True, "as": f"{name}_stats", "after": last}
+            export = {
+                "export_path": target(str(stats_path)),
+                "export_stats": False,
+                "keep_stats_in_res_ds": True,
+            }
+            steps += (
+                {operator: options | measuring},
+                {"data_juicer_export": export | {"as": f"{name}_export"}},
+            )
         if operator in (config.op_list_to_trace or [operator]):
             traced.append(name)
         steps.append({operator: options | {"as": name, "after": last}})
         last = name
 
-    shared = {"after": last, "stats_columns": stats}
     if config.open_tracer and traced:
         trace = config.model_dump(include={"trace_num", "trace_keys"}) | {"op_list_to_trace": traced}
         if config.work_dir and not output_given:
             trace["work_dir"] = target(config.work_dir)
-        steps.append({"data_juicer_trace": trace | shared})
-    export_path = target(config.export_path)
+        steps.append({"data_juicer_trace": trace | {"after": last}})
+    export_path = target(places.export_file(config))
     export = config.model_dump(
         include={"export_type", "export_shard_size", "keep_stats_in_res_ds", "keep_hashes_in_res_ds"}
     )
-    steps.append({"data_juicer_export": export | {"export_path": export_path} | shared})
+    steps.append({"data_juicer_export": export | {"export_path": export_path, "after": last}})
 
     recipe = {
         "name": config.project_name,
@@ -141,14 +134,6 @@ def _options(operator: str, given: Options, config: Config) -> Options:
         # Data-Juicer reads a bare amount of memory as gigabytes.
         options[field] = f"{value}GiB" if field == "memory" and isinstance(value, int | float) else value
     return options
-
-
-def _statistics(operator: str, options: Options) -> list[str]:
-    try:
-        return [*registry.find(operator).load().model_validate(options).adds()]
-    except ValidationError:
-        # The recipe's loader explains what is wrong, unless --set mends it.
-        return []
 
 
 def _runtime(config: Config) -> Options:

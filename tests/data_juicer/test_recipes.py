@@ -78,6 +78,11 @@ def test_relative_paths(folder):
     )
 
 
+def test_a_ray_recipe_may_export_to_a_folder(folder):
+    build(recipe(executor_type="ray", export_path="out", export_type="parquet"), runtime="python")
+    assert pq.read_table(folder / "out/result.parquet").to_pylist() == KEPT
+
+
 def test_formats_hold_the_same_rows(folder):
     build(recipe(export_path="out/kept.json", keep_stats_in_res_ds=True, keep_hashes_in_res_ds=True))
     build(recipe(export_path="out/kept.parquet", keep_stats_in_res_ds=True, keep_hashes_in_res_ds=True))
@@ -121,6 +126,14 @@ def test_an_input_column_named_like_a_statistic_is_exported_unchanged(folder):
     ]
     assert [[*row.items()] for row in read_lines(folder / "out/kept.jsonl")] == [
         [*row.items()] for row in expected
+    ]
+
+
+def test_a_trace_shows_only_the_statistics_measured_so_far(folder):
+    write_lines(folder / "in.jsonl", [{"text": "short", "num_words": "own"}])
+    build(recipe(process=["text_length_filter", "words_num_filter"], open_tracer=True, work_dir="work"))
+    assert read_lines(folder / "work/trace/sample_trace-text_length_filter.jsonl") == [
+        {"text": "short", "num_words": "own", STATS: {"text_len": 5}}
     ]
 
 

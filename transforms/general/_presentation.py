@@ -1,6 +1,6 @@
 """Shows an asset's rows as Data-Juicer would hold them: the input's columns, and statistics apart."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -40,23 +40,25 @@ class Finder:
 class Presenter:
     """Call it with an asset's rows, in corpus order. Every column that a step added is a statistic."""
 
-    def __init__(self, asset: Asset, stats_columns: Collection[str]) -> None:
+    def __init__(self, asset: Asset) -> None:
         source = asset
         while source.parent:
             source = source.parent
         names = [name for name in asset.schema.names if name not in IDENTITY.names]
         self._source_schema = source.schema
-        self._inputs = [name for name in self._source_schema.names if name in names]
-        self._hashes = [name for name in names if name in HASHES and name not in self._inputs]
+        self._inputs = [name for name in self._source_schema.names if name in names and name not in HASHES]
+        self._hashes = [name for name in names if name in HASHES]
+        # The source puts the identity columns last, so what follows them was added, whatever it is called.
+        added = asset.schema.names[asset.schema.get_field_index(POSITION) + 1 :]
         self._stats = [
-            name for name in names if name in stats_columns or name not in (*self._inputs, *self._hashes)
+            name for name in names if name not in HASHES and (name in added or name not in self._inputs)
         ]
         # A statistic such as `lang` takes the place of an input column of that name, in the assets alone.
         self._displaced = [name for name in self._inputs if name in self._stats]
         self._originals = Finder(source.batches(self._displaced))
 
     def __call__(self, rows: pa.Table) -> pa.Table:
-        columns = {name: rows[name] for name in (*self._inputs, *self._hashes)}
+        columns = {name: rows[name] for name in self._inputs}
         if self._displaced:
             originals = self._originals.find(rows) if len(rows) else self._source_schema.empty_table()
             columns |= {name: originals[name] for name in self._displaced}
@@ -68,4 +70,4 @@ class Presenter:
             columns[STATS] = pa.StructArray.from_arrays(
                 [each.combine_chunks() for each in stats.values()], [*stats]
             )
-        return pa.table(columns)
+        return pa.table(columns | {name: rows[name] for name in self._hashes})

@@ -18,7 +18,8 @@ FORMATS = ("jsonl", "json", "parquet")
 class DataJuicerExport(CorpusExport):
     """Writes the documents in corpus order as JSON Lines, JSON or Parquet, as Data-Juicer does.
 
-    They have the input's columns. Those that steps added go to `<name>_stats.jsonl`, line for line.
+    They have the input's columns. Those that steps added go to `<name>_stats.jsonl`, line for line. Where a
+    step replaced an input column, the export has the input's values.
     """
 
     export_path: str = "result.jsonl"
@@ -33,8 +34,6 @@ class DataJuicerExport(CorpusExport):
     """Put each row's statistics into its column `__dj__stats__` too."""
     keep_hashes_in_res_ds: bool = False
     """Keep Data-Juicer's hash columns, which deduplicators add with `keep_hashes`."""
-    stats_columns: list[str] = []
-    """Added columns that may share their name with an input column. The input's values are exported."""
 
     @model_validator(mode="after")
     def _check_path(self) -> Self:
@@ -53,7 +52,7 @@ class DataJuicerExport(CorpusExport):
         return posixpath.dirname(self.export_path) or None
 
     def write(self, asset: Asset, files: Files, context: Context) -> None:
-        present = Presenter(asset, self.stats_columns)
+        present = Presenter(asset)
         empty = present(asset.schema.empty_table())
         left_out = [
             *(() if self.keep_stats_in_res_ds else [STATS]),
@@ -85,7 +84,7 @@ class DataJuicerExport(CorpusExport):
         if not self.export_shard_size:
             return [(name, 2**63 - 1)]
         rows = size = 0
-        for table in map(Presenter(asset, self.stats_columns), asset.batches()):
+        for table in map(Presenter(asset), asset.batches()):
             rows += len(table)
             size += sum(_content_bytes(table[column].combine_chunks()) for column in columns)
         count = max(1, min(size // self.export_shard_size + 1, rows))

@@ -26,8 +26,6 @@ class DataJuicerTrace(CorpusExport):
     """The most examples for each step."""
     trace_keys: list[str] = []
     """Columns to show beside a changed text."""
-    stats_columns: list[str] = []
-    """As for `data_juicer_export`."""
 
     def needs(self) -> list[str]:
         return self.trace_keys
@@ -66,7 +64,7 @@ class DataJuicerTrace(CorpusExport):
     def _rows(self, asset: Asset, wanted: list[tuple[str, int]]) -> dict[tuple[str, int], Row]:
         in_order = sorted(set(wanted))
         found = Finder(asset.batches()).find(pa.table(list(zip(*in_order, strict=True)), schema=IDENTITY))
-        return dict(zip(in_order, Presenter(asset, self.stats_columns)(found).to_pylist(), strict=True))
+        return dict(zip(in_order, Presenter(asset)(found).to_pylist(), strict=True))
 
     def _changes(self, asset: Asset, parent: Asset) -> Iterator[Row]:
         # A step that adds columns is no mapper, and is not worth a pass over the data.

@@ -55,7 +55,7 @@ class PatternMapper(TextMapper):
         if self.pattern is None and "\\" not in self.repl:
             import polars as pl
 
-            # Polars takes linear time, where backtracking can take hours over one unlucky document.
+            # Polars does not backtrack, which can take very long over one unlucky document.
             replaced = pl.Series(texts).str.replace_all(self.default_pattern, self.repl.replace("$", "$$"))
             return replaced.to_arrow()
 
