@@ -89,7 +89,7 @@ def _bulk(values: Floats) -> list[float]:
 def _ladder(low: float, high: float, whole: bool) -> list[float]:
     """Round numbers that grow by about the same factor, from just below `low` to just above `high`."""
     powers = range(math.floor(math.log10(low)), math.floor(math.log10(high)) + 2)
-    steps = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8) if high / low <= 1e5 else (1, 2, 3, 5)
+    steps = (1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 8) if high / low <= 1e6 else (1, 2, 3, 5)
     rungs = [float(f"{step}e{power}") for power in powers for step in steps]
     rungs = [rung for rung in rungs if rung.is_integer() or not whole]
     return rungs[max(bisect_right(rungs, low) - 1, 0) : bisect_right(rungs, high) + 1]

@@ -1,7 +1,7 @@
 """How each filtered measure is spread among the documents that met its filter."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -12,6 +12,7 @@ from dpk_assets.explain.histogram import Floats, Histogram
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.reading import Rows
 from resources.record import StepRecord
+from transforms.base import Threshold
 from transforms.columns import IDENTITY
 from transforms.outcome import LEDGER
 
@@ -67,7 +68,7 @@ def measures(output: Output, step: StepRecord) -> list[Measure]:
     if not step.parent or not step.thresholds or not output.results[step.name]:
         return []
     arriving, kept = Rows(output, output.steps[step.parent]), Rows(output, step)
-    ledger, limits = Rows(output, step, removed=True), {limit.measure: limit for limit in step.thresholds}
+    ledger, limits = Rows(output, step, removed=True), _limits(step, [*arriving.schema.names, *step.adds])
     inherited = [name for name in limits if name not in step.adds and is_numeric(arriving.schema, name)]
     own = [name for name in limits if name not in inherited and is_numeric(kept.schema, name)]
 
@@ -108,6 +109,16 @@ def measures(output: Output, step: StepRecord) -> list[Measure]:
         for name, histogram in histograms.items()
         if histogram.total
     ]
+
+
+def _limits(step: StepRecord, columns: list[str]) -> dict[str, Threshold]:
+    """By column. SQL may spell one in another case."""
+    spelling = {name.lower(): name for name in columns}
+    names = (
+        t.measure if t.measure in columns else spelling.get(t.measure.lower(), t.measure)
+        for t in step.thresholds
+    )
+    return {name: replace(limit, measure=name) for name, limit in zip(names, step.thresholds, strict=True)}
 
 
 def _removed(ledger: Rows, shard: str) -> pa.Table:

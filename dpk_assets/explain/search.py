@@ -50,17 +50,17 @@ def search(output: Output, typed: str) -> Found:
 
 def _relative(output: Output, pattern: str) -> str:
     """The shell completes a path from the working directory, but inputs are named from their folder."""
-    folder = f"{output.record.input.rstrip('/')}/"
-    for spelling in pattern, os.path.abspath(pattern):
-        inside = spelling.removeprefix(folder)
-        if inside != spelling and (spelling == pattern or _starts_with_input(output, inside)):
+    folder, whole = (
+        f"{output.record.input.rstrip('/')}/",
+        pattern if "://" in pattern else os.path.abspath(pattern),
+    )
+    if whole.startswith(folder):
+        inside = whole.removeprefix(folder)
+        # From within the input folder every pattern resolves into it, even one that names a member.
+        leads_in = os.path.isabs(pattern) or not f"{os.getcwd()}/".startswith(folder)
+        if leads_in or inside.startswith((*output.sources, *output.catalog.passed_over)):
             return inside
     return pattern.removeprefix("./")
-
-
-def _starts_with_input(output: Output, path: str) -> bool:
-    is_input = any(path.startswith(source) for source in [*output.sources, *output.catalog.passed_over])
-    return is_input or bool(re.search(r"[*?[]", path))
 
 
 def _tests(pattern: str) -> dict[str, Test]:

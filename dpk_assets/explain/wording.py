@@ -12,9 +12,9 @@ def number(value: Any) -> str:
         return ", ".join(map(number, value)) or "none"
     if isinstance(value, bool) or value is None:
         return {True: "true", False: "false", None: "null"}[value]
-    if isinstance(value, float) and not (value.is_integer() and abs(value) < 1e15):
+    if isinstance(value, float) and not 1e5 <= abs(value) < 1e15:
         return f"{value:,.6g}"
-    return f"{int(value):,}" if isinstance(value, int | float) else str(value)
+    return f"{round(value):,}" if isinstance(value, int | float) else str(value)
 
 
 def counted(amount: int, noun: str) -> str:
@@ -39,9 +39,9 @@ def shorten(text: str, length: int) -> str:
 
 def excerpt(text: str, lines: int, length: int) -> str:
     """The start of a document."""
-    start = text.lstrip("\r\n")
+    start = text.strip("\r\n")
     head = "\n".join(start[: length + 1].split("\n")[:lines])
-    return shorten(head if len(head) == len(start) else f"{head}…", length).rstrip("\r\n")
+    return shorten(head if len(head) == len(start) else head.rstrip("\r") + "…", length)
 
 
 def printable_lines(text: str) -> str:
