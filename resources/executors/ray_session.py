@@ -12,12 +12,22 @@ from unittest.mock import patch
 
 import loky
 
-from resources.executors.remote import environment, require_listener, signals_kept
+from resources.executors.remote import environment, first_line, require_listener, signals_kept
 from transforms.errors import UsageError
 
 QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 # Only descriptions of tasks pass through it, so Ray need not set aside its usual 30% of memory.
 OBJECT_STORE_BYTES = 256 << 20
+# Ray gives its own parts a fixed time to come up, which they can miss on a busy machine.
+START_TRIES = 3
+PRIVATE_ENVIRONMENT = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    # Despite its name, this also keeps Ray on Linux from finding its address by way of public DNS.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    # Workers started ahead lack our environment, and would never be used.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
+}
 
 
 @contextmanager
@@ -42,36 +52,46 @@ def connected(address: str | None, workers: int | None) -> Iterator[tuple[Any, b
 
 
 def _start_private(ray: Any, workers: int | None) -> None:
-    variables = {
-        "RAY_USAGE_STATS_ENABLED": "0",
-        # Despite its name, this also keeps Ray on Linux from finding its address by way of public DNS.
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
-        # Workers started ahead lack our environment, and would never be used.
-        "RAY_enable_worker_prestart": "0",
-        "RAY_prestart_worker_first_driver": "0",
-    }
     _provide_token()
+    for tries in range(1, START_TRIES + 1):
+        try:
+            _init_on_loopback(ray, workers or loky.cpu_count())
+            break
+        except Exception as error:
+            if tries == START_TRIES:
+                raise UsageError(
+                    f"Ray did not start (its logs are in /tmp/ray): {first_line(error)}"
+                ) from error
+
+
+def _init_on_loopback(ray: Any, cpus: int) -> None:
     with (
-        environment(variables),
+        environment(PRIVATE_ENVIRONMENT),
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         # Even with no dashboard and no statistics, this server asks the clouds' metadata addresses.
-        patch("ray._private.node.Node.start_api_server"),
+        patch("ray._private.node.Node.start_api_server", autospec=True) as left_out,
     ):
-        ray.init(
-            "local",
-            num_cpus=workers or loky.cpu_count(),
-            object_store_memory=OBJECT_STORE_BYTES,
-            include_dashboard=False,
-            _node_ip_address="127.0.0.1",
-            **QUIET,
-        )
+        try:
+            ray.init(
+                "local",
+                num_cpus=cpus,
+                object_store_memory=OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                _node_ip_address="127.0.0.1",
+                **QUIET,
+            )
+        except BaseException:
+            # Ray forgets a node that is half started, and would leave its processes running.
+            if left_out.called:
+                left_out.call_args.args[0].kill_all_processes(check_alive=False)
+            raise
 
 
 def _provide_token() -> None:
     """The token that keeps other users of this machine out. Ray would make it too, but not in silence."""
     if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
         path = Path.home() / ".ray" / "auth_token"
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(mode=0o700, exist_ok=True)
         with suppress(FileExistsError), open(path, "x", opener=partial(os.open, mode=0o600)) as file:
             file.write(secrets.token_hex(32))
 

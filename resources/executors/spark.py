@@ -32,7 +32,17 @@ class _Aborted(Exception):
 def _entry_point(check: Check | None, function: bytes) -> Callable[[bytes], bytes | str]:
     """Gives the pickled result, or the problem of an executor that the first check did not reach."""
     run = portable_runner()
-    return lambda task: (check and check()) or run(function, task)
+
+    def enter(task: bytes) -> bytes | str:
+        if problem := check and check():
+            return problem
+        from resources.executors.spark_worker import after_task
+
+        result = run(function, task)
+        after_task(function)
+        return result
+
+    return enter
 
 
 def _mailbox(context: Any) -> tuple[Any, SimpleQueue[Any]]:
