@@ -11,6 +11,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_snake
 
+from dpk_assets.data_juicer import is_data_juicer, translate
 from dpk_assets.options import explain, parse_yaml, split_overrides
 from resources.steps import Step
 from transforms import registry
@@ -50,9 +51,7 @@ def load_recipe(
 ) -> Recipe:
     document, folder, stem = _read(recipe)
     defaults = {}
-    if "process" in document and "steps" not in document:
-        from dpk_assets.data_juicer import translate
-
+    if is_data_juicer(document):
         document = translate(document, folder, output_given=output_given)
         call_keys = ("input", "output", "runtime", "address", "workers")
         defaults = {key: document.pop(key) for key in call_keys if key in document}

@@ -56,7 +56,9 @@ class Build:
     def admit(self, only: Collection[str] | None = None) -> None:
         """Give new and changed inputs their shards, and withdraw deleted ones. Acts once in a run."""
         if not self._admitted:
-            taken = self.changes if only is None else self.changes.limited_to(only)
+            taken = self.changes
+            if only is not None:
+                taken = taken.limited_to({*only, *intake.forgotten(self.catalog)})
             intake.admit(self.catalog, taken, self.inputs, self.graph, self._shard_size)
             self.changes = self.changes.limited_to({*self.changes.sources} - {*taken.sources})
             self._admitted = True

@@ -53,6 +53,11 @@ def forget_if_reader_changed(catalog: Catalog, graph: Graph) -> None:
             record.stamp = ""
 
 
+def forgotten(catalog: Catalog) -> list[str]:
+    """No run can read these before they are admitted again."""
+    return [source for source, record in catalog.inputs.items() if not record.stamp]
+
+
 def admit(catalog: Catalog, changes: Changes, inputs: Inputs, graph: Graph, shard_size: int) -> None:
     """Reads headers only. What the changed inputs hold is left to `inspect`."""
 

@@ -39,9 +39,8 @@ def pipeline_assets(binding: Binding) -> list[dg.AssetsDefinition]:
 
 
 def _take_in(context: dg.AssetExecutionContext, build: Build) -> None:
-    if ADMITTED_TAG not in context.run.tags:
-        build.admit()
-        sync_partitions(context.instance, build, retire=False)
+    build.admit(only=() if ADMITTED_TAG in context.run.tags else None)
+    sync_partitions(context.instance, build, retire=False)
     build.inspect()
 
 

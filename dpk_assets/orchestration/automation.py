@@ -40,29 +40,33 @@ class Automation:
 
     def watch_inputs(self, context: dg.SensorEvaluationContext) -> Tick:
         """Take in the changes that have stood since the last tick, and so are not still being copied."""
+        # Looking takes no lock, so that an idle sensor never turns a `dpk run` away.
+        try:
+            with self.binding.open(writer=False) as build:
+                changes, shards = build.changes, build.catalog.shards().keys()
+        except UsageError as error:
+            return dg.SkipReason(str(error))
+        marks = {
+            source: digest([source, changes.changed.get(source)])[:10]
+            for source in islice(changes.sources, MOST_CHANGES_PER_TICK)
+        }
+        earlier = set((context.cursor or "").split())
+        context.update_cursor(" ".join(marks.values()) or "-")
+        settled = {source for source, mark in marks.items() if mark in earlier}
+        registered = set(context.instance.get_dynamic_partitions(partitions_name(self.binding.name)))
+        if not settled and (registered == shards or not shards):
+            return dg.SkipReason(
+                "Waiting for changed inputs to settle." if marks else "No input has changed."
+            )
 
-        def tick(build: Build) -> Tick:
-            changes = build.changes
-            marks = {
-                source: digest([source, changes.changed.get(source)])[:10]
-                for source in islice(changes.sources, MOST_CHANGES_PER_TICK)
-            }
-            earlier = set((context.cursor or "").split())
-            context.update_cursor(" ".join(marks.values()) or "-")
-            settled = {source for source, mark in marks.items() if mark in earlier}
-            registered = set(context.instance.get_dynamic_partitions(partitions_name(build.name)))
-            if not settled and registered == build.catalog.shards().keys():
-                return dg.SkipReason(
-                    "Waiting for changed inputs to settle." if marks else "No input has changed."
-                )
+        def take_in(build: Build) -> Tick:
             build.admit(only=settled)
-            keys = sync_partitions(context.instance, build)
-            if not keys:
+            if not (keys := sync_partitions(context.instance, build)):
                 return dg.SkipReason("Waiting for changed inputs to settle.")
             unknown = {shard for shard, piece in build.catalog.pieces() if not piece.record.sha256}
             return self._request(keys, unknown | (set(keys) - registered))
 
-        return self._when_idle(context.instance, tick)
+        return self._when_idle(context.instance, take_in)
 
     def follow_source(self, context: dg.SensorEvaluationContext, event: dg.EventLogEntry) -> Tick:
         """The event is only a wake-up call: a sensor sees just the latest one of each tick."""
