@@ -39,6 +39,15 @@ class Ui:
         found = self.query("{ runsOrError { ... on Runs { results { jobName status } } } }")
         return [(run["jobName"], run["status"]) for run in reversed(found["runsOrError"]["results"])]
 
+    def has_ticked(self, sensor):
+        found = self.query(
+            "{ repositoriesOrError { ... on RepositoryConnection { nodes { sensors "
+            "{ name sensorState { ticks(limit: 5) { status } } } } } } }"
+        )
+        sensors = found["repositoriesOrError"]["nodes"][0]["sensors"]
+        (ticks,) = (each["sensorState"]["ticks"] for each in sensors if each["name"] == sensor)
+        return any(tick["status"] in ("SUCCESS", "SKIPPED") for tick in ticks)
+
     def wait_for(self, job, count=1, seconds=400):
         """Until that many runs of the job have succeeded. Any failed run fails the test."""
 
