@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 if missing := [name for name in ("datasets", "torch") if not find_spec(name)]:
     raise ModuleNotFoundError(
-        f"dpk_assets.training needs {' and '.join(missing)}: pip install 'dpk-assets[training]'",
+        f"dpk_assets.training needs {' and '.join(missing)}. In your clone: pip install '.[training]'",
         name=missing[0],
     )
 

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+PIP_INSTALL = -m pip install --quiet --constraint constraints.txt
+PYTEST = -m pytest --numprocesses 2 --dist loadfile
+# KenLM is built from source. Without a compiler, its tests skip.
+KENLM = $(if $(shell command -v c++),$(COMMA)perplexity)
+COMMA = ,
+
+.PHONY: demo test quick test-torch lint docs bench
+
+demo: .venv/installed
+	.venv/bin/python examples/zip_installed_packages.py data/code/input
+	.venv/bin/dpk run code -i data/code/input -o data/code/output
+
+test: .venv/installed-for-tests
+	.venv/bin/python $(PYTEST) --ignore tests/with_torch
+
+quick: .venv/installed-for-tests
+	.venv/bin/python $(PYTEST) --ignore tests/with_torch -m "not slow"
+
+# transformers excludes tokenizers 1.0, so whatever needs it has an environment of its own.
+test-torch: .venv-torch/installed
+	.venv-torch/bin/python $(PYTEST) tests/with_torch
+
+lint: .venv/installed-for-tests
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+docs: .venv/installed
+	.venv/bin/python -m dpk_assets.reference > docs/transforms.md
+
+bench: .venv/installed-for-tests
+	.venv/bin/python -m benchmarks.peers $(if $(SIZE),--size $(SIZE))
+
+%/bin/python:
+	$(PYTHON) -m venv $*
+
+.venv/installed: pyproject.toml constraints.txt | .venv/bin/python
+	.venv/bin/python $(PIP_INSTALL) --editable .
+	touch $@
+
+.venv/installed-for-tests: pyproject.toml constraints.txt | .venv/bin/python
+	.venv/bin/python $(PIP_INSTALL) --editable ".[dev,ray,spark,s3,k8s,kfp$(KENLM)]"
+	touch $@ .venv/installed
+
+.venv-torch/installed: pyproject.toml constraints.txt | .venv-torch/bin/python
+	.venv-torch/bin/python $(PIP_INSTALL) torch==2.13.0
+	.venv-torch/bin/python $(PIP_INSTALL) --editable ".[dev-torch,vision,training,ray,spark,s3$(KENLM)]"
+	touch $@

@@ -1,0 +1,98 @@
+"""The manual's commands, code and links. The tutorial's are in test_own_transform.py."""
+
+import os
+import re
+import shlex
+import subprocess
+import sys
+
+import pytest
+
+from dpk_assets import reference
+from dpk_assets.cli import dpk
+from dpk_assets.cli.flags import PipelineFlags
+from dpk_assets.options import parse_yaml
+from dpk_assets.recipe import load_recipe
+from tests.dagster_kit import PROGRAMS
+from tests.pipeline_kit import build, rows, write_zip
+from tests.text.fasttext_kit import LID_176
+from tests.transform_kit import ROOT
+
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language=r"\w*"):
+    found = re.findall(r"^```(\w*)\n(.*?)^```", (ROOT / page).read_text(), re.DOTALL | re.MULTILINE)
+    return [text for label, text in found if re.fullmatch(language, label)]
+
+
+def commands(page):
+    lines = "".join(blocks(page)).replace("\\\n", "").splitlines()
+    return [line for line in lines if line.startswith("dpk ") and "RECIPE" not in line]
+
+
+def runs():
+    pages = [page for page in PAGES if page.name != "your-own-transform.md"]
+    return sorted({line for page in pages for line in commands(page) if line.startswith("dpk run")})
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    """The inputs that the pages speak of."""
+    write_zip(tmp_path / "repos" / "repo.zip", {"setup.py": "from setuptools import setup\n\nsetup()\n"})
+    records = {
+        "corpus": '{"text": "A note that is long enough to stay."}',
+        "documents": '{"size": 1}',
+        "prompts": '{"question": "What is 2+2?", "answer": 4}',
+    }
+    for name, record in records.items():
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "rows.jsonl").write_text(record)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_reference_is_current():
+    assert (ROOT / "docs" / "transforms.md").read_text() == reference.markdown(), "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("command", runs())
+def test_each_run_is_a_valid_call_and_local_ones_work(folder, command):
+    arguments = dpk.commands["run"].make_context("run", shlex.split(command, comments=True)[2:]).params
+    flags = PipelineFlags(**{name: arguments[name] for name in PipelineFlags.__annotations__})
+    flags.bind()
+    # Clusters and the vision models have suites of their own.
+    if not flags.runtime and flags.recipe != "image_text":
+        model = {"lang_id.model_url": LID_176} if flags.recipe == "language" else {}
+        summary = build(flags.recipe, flags.input, flags.output, options=flags.options | model)
+        assert (summary.steps[0].rows_out, summary.errors) == (1, [])
+
+
+@pytest.mark.parametrize("page", ["docs/recipes.md", "docs/training.md"])
+def test_the_sample_recipes_run(folder, page):
+    recipe = parse_yaml(blocks(page, "yaml")[0])
+    build(recipe, "corpus", "out", options={"text_column": "text"})
+    assert len(rows("out", "tokenization")) == 1
+
+
+@pytest.mark.slow
+def test_the_first_commands_and_the_python_call(folder):
+    script = "".join(blocks("README.md", "sh") + blocks("docs/recipes.md", "sh"))
+    environment = os.environ | {"PATH": f"{PROGRAMS}{os.pathsep}{os.environ['PATH']}"}
+    told = subprocess.check_output(["bash", "-ec", script], env=environment, text=True)
+    assert "repo.zip" in told and (folder / "out" / "report.html").exists()
+    assert load_recipe("mine.yaml").name == "code"
+
+    write_zip(folder / "repos" / "more.zip", {"main.py": "print('more')\n"})
+    (folder / "script.py").write_text(blocks("docs/recipes.md", "python")[0])
+    assert subprocess.check_output([sys.executable, "script.py"], text=True) == "2 []\n"
