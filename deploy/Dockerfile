@@ -6,11 +6,11 @@ ARG PYTHON=3.11
 # The full image has the compiler that KenLM needs.
 FROM python:${PYTHON}-bookworm AS build
 ARG EXTRAS
-RUN python -m venv /opt/dpk
-ENV PATH=/opt/dpk/bin:$PATH PIP_NO_CACHE_DIR=1
+RUN pip install uv && python -m venv /opt/dpk
+ENV VIRTUAL_ENV=/opt/dpk UV_COMPILE_BYTECODE=1 UV_NO_CACHE=1
 WORKDIR /source
 COPY . .
-RUN pip install --constraint constraints.txt ".[${EXTRAS}]"
+RUN uv pip install --constraint constraints.txt ".[${EXTRAS}]"
 
 FROM python:${PYTHON}-slim-bookworm
 ARG EXTRAS

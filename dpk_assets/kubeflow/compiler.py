@@ -26,7 +26,7 @@ def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_p
         return component(**arguments).set_display_name(label).set_caching_options(False)
 
     def add_steps(input: str, output: str, address: str, workers: int) -> None:
-        earlier = []
+        earlier: list[Any] = []
         for step in binding.steps:
             current = task(
                 components.step,
