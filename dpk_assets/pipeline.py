@@ -109,9 +109,10 @@ class Binding:
     ) -> Summary:
         with self.prepared(until, writer=True, progress=progress) as (build, steps):
             if stale := build.plan.stale_nodes(nodes_of(steps)):
+                build.start_workers(stale)  # Outside Dagster, a refusal is still one line.
+
                 from dpk_assets.orchestration.launch import launch
 
-                build.start_workers()  # Outside Dagster, a refusal is still one line.
                 launch(self, build, stale, history)
             refresh(build.store)
             return finish(build, steps)

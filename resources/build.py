@@ -18,7 +18,7 @@ from resources.record import RECORD_FILE, PipelineRecord
 from resources.stages import StageRunner
 from resources.steps import Node, Step
 from resources.store import Store
-from resources.tasks.job import Job
+from resources.tasks.job import Job, warm_up
 from resources.workers import Workers
 
 
@@ -71,8 +71,10 @@ class Build:
             self._unreadable = intake.inspect(self.catalog, job, self._workers)
             self._save_catalog()
 
-    def start_workers(self) -> None:
-        self._workers.start()
+    def start_workers(self, stale: Collection[Node]) -> None:
+        """They load their libraries while this process loads Dagster."""
+        shards = max(len(self.plan.stale_shards(node)) for node in stale)
+        self._workers.start().warm(warm_up, {node.step for node in stale}, shards)
 
     def _save_catalog(self) -> None:
         if self.catalog.model_dump_json() != self._saved_catalog:

@@ -87,6 +87,9 @@ class Transform(BaseModel, ABC):
         """
         return {}
 
+    def warm_up(self) -> None:
+        """Load slow libraries. A worker with nothing to do yet may call it, on an instance that it drops."""
+
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
         """The result's schema for this input schema. Raises UsageError where the two do not fit."""
         self.check_columns(schema)

@@ -61,6 +61,9 @@ class Executor(ABC):
     def start(self, make_check: Callable[[], Check] | None = None) -> None:  # noqa: B027 (nothing to join)
         """Join the cluster, if any, and raise UsageError if a worker there fails the check."""
 
+    def warm(self, function: Callable[[Task], object], task: Task, workers: int) -> None:  # noqa: B027
+        """Have that many workers run this while the driver does something else, if that comes cheap."""
+
     @abstractmethod
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], needs: Needs

@@ -34,17 +34,22 @@ class _Worker:
         )
         assert self._process.stdin and self._process.stdout
         self._tasks, self._answers = self._process.stdin, self._process.stdout
+        self._owes_answer = False
 
     def fileno(self) -> int:
         return self._answers.fileno()
 
     def send(self, function: Callable[[Task], Result], task: Task) -> None:
         # That it has died shows when the answer is read.
-        with suppress(BrokenPipeError):
+        with suppress(BrokenPipeError, EOFError):
+            if self._owes_answer:
+                self.receive()
+            self._owes_answer = True
             self._tasks.write(pickle.dumps((function, task)))
             self._tasks.flush()
 
     def receive(self) -> Any:
+        self._owes_answer = False
         return pickle.load(self._answers)
 
     def stop(self) -> int:
@@ -61,6 +66,11 @@ class ProcessExecutor(Executor):
         self._most = workers or cpu_count()
         self._idle: list[_Worker] = []
         self._busy: dict[Any, tuple[int, int]] = {}
+
+    def warm(self, function: Callable[[Task], object], task: Task, workers: int) -> None:
+        self._idle += [_Worker() for _ in range(min(workers, self._most) - len(self._idle))]
+        for worker in self._idle:
+            worker.send(function, task)
 
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], needs: Needs

@@ -4,7 +4,7 @@ import errno
 import posixpath
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, BinaryIO
@@ -45,6 +45,11 @@ class Job:
 def _instance(step: Step, state: str) -> Transform:
     """Keeps a model loaded from shard to shard, and lets it go when the next step begins."""
     return step.instantiate()
+
+
+def warm_up(steps: Iterable[Step]) -> None:
+    for step in steps:
+        step.instantiate().warm_up()
 
 
 @dataclass(frozen=True)

@@ -81,5 +81,5 @@ def test_a_wrong_recipe_gets_one_clear_line(tmp_path, text, message):
 
 
 def test_a_setting_for_an_unknown_step_is_refused():
-    with pytest.raises(UsageError, match="no step 'fdedupe'. Did you mean 'fdedup'"):
+    with pytest.raises(UsageError, match=r"no step 'fdedupe'\. Did you mean 'fdedup'"):
         load_recipe("code", {"fdedupe.seed": 1})

@@ -16,7 +16,7 @@ class Automated(Project):
         self.cursors = {}
 
     def tick(self, name):
-        """Carries out the run that the tick asks for and returns its request, or else returns why it skipped."""
+        """Carries out the run that the tick asks for and returns its request, or says why it skipped."""
         defs = self.pipeline.definitions()
         keywords = {"instance": self.instance, "repository_def": defs.get_repository_def()}
         if name == "catch_up":

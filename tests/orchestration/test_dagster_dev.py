@@ -1,5 +1,7 @@
 """The real webserver and daemon."""
 
+import re
+
 import pytest
 
 from dpk_assets.recipe import built_in_recipes
@@ -44,8 +46,8 @@ def test_dpk_dev_shows_earlier_runs_and_materializes_a_shard_from_the_ui(tmp_pat
         page.add_locator_handler(page.get_by_role("button", name="Skip"), lambda button: button.click())
         page.goto(f"{ui.url}/assets/mine/noop?view=partitions&partition=repo")
         page.get_by_text("<img src=x onerror=alert(1)>").first.wait_for()
-        page.get_by_test_id("materialize-button").click()
-        page.get_by_test_id("launch-button").click()
+        page.get_by_role("button", name=re.compile(r"Materialize")).first.click()
+        page.get_by_role("button", name=re.compile(r"^Launch")).click()
         ui.wait_for("__ASSET_JOB")
         assert not [error for error in tab.errors if error.startswith("dialog")]
 

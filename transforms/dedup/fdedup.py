@@ -81,6 +81,11 @@ class Fdedup(CorpusFilter):
     def adds(self) -> Mapping[str, pa.DataType]:
         return {"duplicate": pa.string()} if self.operation_mode == "annotate" else {}
 
+    def warm_up(self) -> None:
+        from transforms.dedup import _minhash, _near_duplicates  # noqa: F401
+
+        _minhash.signatures(*self._shingles(pa.chunked_array([[""]])), self.permutations)
+
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
         import polars as pl
 
