@@ -185,6 +185,11 @@ def check_tags_and_termination(release):
     )
     assert not jobs(refused)
 
+    # As the Job controller would.
+    started = json.dumps({"status": {"startTime": job["metadata"]["creationTimestamp"]}})
+    release.cluster.kubectl(
+        "patch", "job", job["metadata"]["name"], "--subresource=status", "--type=merge", "-p", started
+    )
     stopped = run(sys.executable, "-c", WATCH_AND_STOP, larger, env=release.pods["webserver"].environment)
     assert stopped.stdout.split() == ["RUNNING", "True"]
     # No garbage collector is here to finish the deletion.
