@@ -1,4 +1,4 @@
-"""Times `dpk why` and `dpk report` on the code recipe's output, with token files and packed sequences.
+"""Times `dpk why` and `dpk report` on the code recipe's output, with packed sequences added.
 
     python -m benchmarks.explain [--documents 1000000]
 
@@ -43,7 +43,7 @@ def archives(documents: int) -> Path:
 
 def built_output(report: Report, documents: int) -> Path:
     recipe = yaml.safe_load(built_in_recipes()["code"].read_text("utf-8"))
-    recipe["steps"] += [{step: {"after": "tokenization"}} for step in ("megatron", "pack")]
+    recipe["steps"].append({"pack": {"after": "tokenization"}})
     output, inputs = WORK / f"explain-{documents}", archives(documents)
     output.with_suffix(".yaml").write_text(yaml.safe_dump(recipe), "utf-8")
     cost, steps = measure_run(output.with_suffix(".yaml"), inputs, output)
@@ -69,7 +69,7 @@ def explain(report: Report, documents: int) -> None:
         report.add(f"dpk why: {label}", cost, matches=answer["matches"])
         return answer
 
-    (story,) = why("a token", f"{token_file.name}@{token_file.stat().st_size // 5}")["documents"]
+    (story,) = why("a token", f"{token_file}@{token_file.stat().st_size // 5}")["documents"]
     why("a packed sequence", "pack@1")
     why("a record", story["address"])
     why("a path", story["title"])

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from difflib import get_close_matches
 
@@ -14,12 +15,13 @@ from dpk_assets.explain.output import Output
 from dpk_assets.explain.reading import Rows
 from dpk_assets.explain.wording import counted
 from resources.tasks.numbering import POSITION_BITS, POSITION_MASK, Docs
-from transforms.columns import IDENTITY, SOURCE
+from transforms.columns import IDENTITY, SOURCE, text_buffers
 from transforms.errors import UsageError
 
 NOTHING: Docs = np.empty(0, np.int64)
+SEARCH_THREADS = 4
 MOST_SUGGESTIONS = 5
-MOST_NAMES_COMPARED = 5000
+MOST_NAMES_COMPARED = 2000
 _GLOB_PART = re.compile(r"\*\*/|\*+|\?|\[!?[^]]+\]|.", re.DOTALL)
 
 Test = Callable[[pa.ChunkedArray], pa.ChunkedArray]
@@ -63,15 +65,24 @@ def _relative(output: Output, pattern: str) -> str:
     return pattern.removeprefix("./")
 
 
+def _holding(texts: pa.ChunkedArray, part: str) -> pa.ChunkedArray:
+    """Most batches hold no match, and one search of all their bytes is many times quicker to tell."""
+    if part.encode() not in text_buffers(texts)[0].tobytes():
+        return pa.chunked_array([np.zeros(len(texts), bool)])
+    return pc.match_substring(texts, part)
+
+
 def _tests(pattern: str) -> dict[str, Test]:
     """From the strictest reading to the loosest. A real name wins over a glob."""
     bounded = f"/{pattern.strip('/')}/"
     tests: dict[str, Test] = {
-        "whole": lambda paths: pc.match_substring(paths, bounded),
-        "part": lambda paths: pc.match_substring(paths, pattern),
+        "whole": lambda paths: _holding(paths, bounded),
+        "part": lambda paths: _holding(paths, pattern),
     }
     if re.search(r"[*?[]", pattern):
-        expression = f"(?s)/{''.join(map(_glob_part, _GLOB_PART.findall(pattern.strip('/'))))}/"
+        body = "".join(map(_glob_part, _GLOB_PART.findall(pattern.strip("/"))))
+        # Without a leading wildcard, which changes nothing, the search can skip ahead.
+        expression = "(?s)" + f"/{body}/".removeprefix("/.*")
         try:
             pc.match_substring_regex("", expression)
         except pa.ArrowInvalid:
@@ -107,14 +118,18 @@ def _by_path(output: Output, pattern: str) -> Found:
     tests = _tests(pattern)
 
     def scan(file: tuple[Rows, str]) -> list[tuple[str, Docs]]:
-        return [
-            (reading, output.docs(hits))
-            for batch, paths in _paths(*file)
-            for reading, test in tests.items()
-            if len(hits := batch.select(IDENTITY.names).filter(test(paths)))
-        ]
+        hits = []
+        for batch, paths in _paths(*file):
+            near = batch.select(IDENTITY.names).append_column("path", paths)
+            if "glob" not in tests:
+                near = near.filter(tests["part"](paths))
+            for reading, test in tests.items() if len(near) else ():
+                hits.append((reading, output.docs(near.select(IDENTITY.names).filter(test(near["path"])))))
+        return hits
 
-    found = [hit for hits in output.folder.each(scan, _files(output)) for hit in hits]
+    # Arrow works outside the interpreter's lock.
+    with ThreadPoolExecutor(SEARCH_THREADS) as pool:
+        found = [hit for hits in pool.map(scan, _files(output)) for hit in hits]
     docs = {name: np.sort(np.concatenate([NOTHING, *(d for n, d in found if n == name)])) for name in tests}
     if len(docs["whole"]) and (others := len(docs["part"]) - len(docs["whole"])) > 0:
         hint = f"It is also part of a longer name in {counted(others, 'path')}: '*{pattern}*' finds all."
@@ -165,15 +180,14 @@ def _similar_names(output: Output, pattern: str) -> list[str]:
     name = pattern.replace("\\", "/").rstrip("/").rpartition("/")[2].lower()
     halves = [half for half in (name[: len(name) // 2], name[len(name) // 2 :]) if len(half) > 1]
     names = dict.fromkeys(source.rpartition("/")[2] for source in output.sources[:MOST_NAMES_COMPARED])
-    for half in halves:
-        candidates: dict[str, None] = {}
-        for rows, shard in _files(output) if Rows(output, output.source).has_text("title") else ():
-            if len(candidates) >= MOST_NAMES_COMPARED:
-                break
-            for batch in rows.batches(["title"], [shard]):
-                near = batch["title"].filter(pc.match_substring(pc.ascii_lower(batch["title"]), half))
-                titles = near.slice(0, MOST_NAMES_COMPARED - len(candidates)).to_pylist()
-                candidates |= dict.fromkeys(title.rpartition("/")[2][:200] for title in titles)
-        names |= candidates
+    candidates: dict[str, dict[str, None]] = {half: {} for half in halves}
+    for rows, shard in _files(output) if Rows(output, output.source).has_text("title") else ():
+        for batch in rows.batches(["title"], [shard]):
+            lowered = pc.ascii_lower(batch["title"])
+            for half, found in candidates.items():
+                if room := MOST_NAMES_COMPARED - len(found):
+                    titles = batch["title"].filter(_holding(lowered, half)).slice(0, room).to_pylist()
+                    found |= dict.fromkeys(title.rpartition("/")[2][:200] for title in titles)
+    names |= {name: None for found in candidates.values() for name in found}
     spelt = {known.lower(): known for known in names}
     return [spelt[close] for close in get_close_matches(name[:200], spelt, n=3, cutoff=0.75)]
