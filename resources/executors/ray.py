@@ -63,7 +63,7 @@ class RayExecutor(Executor):
         self._silent = 0
         """Actors in a row that died without an answer."""
         self._idle: list[Any] = []
-        self._starting: dict[Future[str | None], Any] = {}
+        self._starting: dict[Future[Any], Any] = {}
 
     def start(self, make_check: Callable[[], Check] | None = None) -> None:
         if self._ray is None:
@@ -100,7 +100,7 @@ class RayExecutor(Executor):
             self._release()
             self._needs = needs
         waiting = deque((index, 1) for index in range(len(tasks)))
-        running: dict[Future[bytes], tuple[Any, int, int]] = {}
+        running: dict[Future[Any], tuple[Any, int, int]] = {}
         pickled, patience = cloudpickle.dumps(function), Patience(f"node with {_in_words(needs)} free")
         limit, obstacle = self._limit(), None
         if self._private and not self._capacity():
@@ -110,11 +110,8 @@ class RayExecutor(Executor):
                 self._grow(min(limit, len(waiting) + len(running)))
             while waiting and self._idle and not obstacle:
                 actor, (index, tries) = self._idle.pop(), waiting.popleft()
-                running[actor.run.remote(pickled, cloudpickle.dumps(tasks[index])).future()] = (
-                    actor,
-                    index,
-                    tries,
-                )
+                answer = actor.run.remote(pickled, cloudpickle.dumps(tasks[index])).future()
+                running[answer] = actor, index, tries
             done = wait([*running, *self._starting], timeout=1, return_when=FIRST_COMPLETED).done
             if patience.is_over(busy=bool(running)):
                 obstacle = obstacle or patience.complaint

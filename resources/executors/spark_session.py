@@ -122,9 +122,8 @@ def _launch_jvm(settings: Mapping[str, Any], log: Path) -> None:
     conf = SparkConf(loadDefaults=False).setAll([(key, str(value)) for key, value in settings.items()])
     with log.open("w") as output:
         if SparkContext._gateway is None:
-            SparkContext._ensure_initialized(
-                gateway=launch_gateway(conf, {"stdout": output, "stderr": output})
-            )
+            gateway = launch_gateway(conf, {"stdout": output, "stderr": output})  # type: ignore[no-untyped-call]
+            SparkContext._ensure_initialized(gateway=gateway)
 
 
 def _stop_jvm() -> None:

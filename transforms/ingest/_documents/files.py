@@ -20,14 +20,15 @@ HEAD_BYTES = 1 << 16
 _USUAL_COMPRESSION = 4
 
 _DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
-    ".gz": lambda stream: igzip.IGzipFile(fileobj=stream, mode="rb"),
+    ".gz": lambda stream: igzip.IGzipFile(fileobj=stream, mode="rb"),  # type: ignore[no-untyped-call]
     ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
     ".zstd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
     ".bz2": bz2.BZ2File,
     ".xz": lzma.LZMAFile,
 }
 _SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "Zstandard", b"PK\x03\x04": "zip or Excel"}
-_DAMAGE = (OSError, EOFError, pa.ArrowInvalid, pa.ArrowNotImplementedError, isal_zlib.error, lzma.LZMAError)
+_GZIP_ERROR = cast(type[Exception], isal_zlib.error)
+_DAMAGE = (OSError, EOFError, pa.ArrowInvalid, pa.ArrowNotImplementedError, _GZIP_ERROR, lzma.LZMAError)
 
 
 @dataclass(frozen=True)
