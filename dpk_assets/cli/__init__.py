@@ -45,6 +45,8 @@ def main() -> None:
         _exit(error, 2)
     except OSError as error:
         _exit(error, 1)
+    finally:
+        gc.freeze()  # Spares the collections at exit, which take half a second with Dagster loaded.
 
 
 def _exit(message: object, status: int) -> None:

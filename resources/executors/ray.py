@@ -76,19 +76,22 @@ class RayExecutor(Executor):
     def _check_every_node(self) -> None:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as OnNode
 
-        probes = [
-            self._spawn(num_cpus=0, scheduling_strategy=OnNode(node["NodeID"], soft=True))
+        probes = {
+            node["NodeID"]: self._spawn(num_cpus=0, scheduling_strategy=OnNode(node["NodeID"], soft=False))
             for node in self._nodes()
             if node["Resources"].get("CPU")
-        ]
+        }
         try:
-            for answer in [probe.problem.remote().future() for probe in probes]:
+            answers = {node_id: probe.problem.remote().future() for node_id, probe in probes.items()}
+            for node_id, answer in answers.items():
                 if error := answer.exception(PATIENCE_SECONDS):
-                    raise UsageError(f"Ray could not start a worker: {first_line(error)}")
-                if problem := answer.result():
+                    # An autoscaler may have taken the node away meanwhile.
+                    if any(node["NodeID"] == node_id for node in self._nodes()):
+                        raise UsageError(f"Ray could not start a worker: {first_line(error)}")
+                elif problem := answer.result():
                     raise UsageError(problem)
         finally:
-            for probe in probes:
+            for probe in probes.values():
                 self._kill(probe)
 
     def map(

@@ -99,7 +99,13 @@ def _provide_token() -> None:
 def _join(ray: Any, address: str) -> None:
     if address != "auto":
         require_listener(address, 10001 if "://" in address else 6379, "Ray")
-    try:
-        ray.init(address, **QUIET)
-    except (ConnectionError, ImportError, RuntimeError, ValueError) as error:
-        raise UsageError(f"Cannot join Ray at {address}: {' '.join(str(error).split())[:400]}") from error
+    for tries in range(1, START_TRIES + 1):
+        try:
+            ray.init(address, **QUIET)
+            return
+        except (ConnectionError, ImportError, RuntimeError, ValueError) as error:
+            cause = " ".join(str(error).split())
+            # The server that Ray forks for each `ray://` client sometimes dies at birth.
+            if tries == START_TRIES or "Starting Ray client server failed" not in cause:
+                raise UsageError(f"Cannot join Ray at {address}: {cause[:400]}") from error
+            ray.shutdown()

@@ -48,8 +48,9 @@ def _instance(step: Step, state: str) -> Transform:
 
 
 def warm_up(steps: Iterable[Step]) -> None:
-    for step in steps:
-        step.instantiate().warm_up()
+    # All classes first: pydantic finds their docstrings in a time that grows with the modules loaded.
+    for transform in [step.instantiate() for step in steps]:
+        transform.warm_up()
 
 
 @dataclass(frozen=True)

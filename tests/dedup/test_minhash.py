@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pyarrow as pa
 from datasketch import MinHash
@@ -5,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.dedup.jaccard import shingle_list
-from transforms.dedup._minhash import as_sets, shingles, signatures
+from transforms.dedup._minhash import as_sets, draw_permutations, shingles, signatures
 from transforms.dedup.fdedup import Fdedup
 
 TEXTS = st.lists(st.text(" \t\n\r\x0b\x0c\x00\x1c\xa0abAB.éÉ中", max_size=40), min_size=1, max_size=6)
@@ -40,6 +42,17 @@ def test_signatures_equal_datasketchs():
         theirs = MinHash(128, seed=42, hashfunc=lambda shingle: shingle >> 32)
         theirs.update_batch(part.tolist())
         assert signature.tolist() == theirs.hashvalues.tolist()
+
+
+def test_permutations_are_the_same_when_drawn_kept_or_drawn_after_damage(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    expected = MinHash(16, seed=7).permutations.tolist()
+    assert [draw_permutations(16, 7).tolist() for _ in range(2)] == [expected, expected]
+
+    (kept,) = tmp_path.glob("*/*.npy")
+    for size in (kept.stat().st_size - 1, 0):
+        os.truncate(kept, size)
+        assert draw_permutations(16, 7).tolist() == expected
 
 
 def test_bands_follow_from_the_threshold():

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from transforms.corpus import DOC, Bucket, Corpus, Spread
-from transforms.dedup._union_find import roots, unite_all
 
 OTHER = "other"
 GROUP = "group"
@@ -28,6 +27,9 @@ def connected_groups(corpus: Corpus, edges: Spread) -> Spread:
 
 
 def _components(bucket: Bucket) -> pl.DataFrame:
+    # The driver imports this module too, and has no use for Numba.
+    from transforms.dedup._union_find import roots, unite_all
+
     edges = bucket.collect()
     docs, ends = np.unique(
         np.concatenate([edges[DOC].to_numpy(), edges[OTHER].to_numpy()]), return_inverse=True

@@ -1,10 +1,13 @@
 """Shingles, MinHash signatures, and the band keys and sketches that propose candidates."""
 
+from importlib.metadata import version
 from itertools import pairwise
+from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from platformdirs import user_cache_path
 
 from transforms.columns import text_buffers
 from transforms.jit import kernel
@@ -40,6 +43,21 @@ def as_sets(hashes: Hashes, offsets: Offsets) -> tuple[Hashes, Offsets]:
     is_new[offsets[:-1]] = True
     sizes = np.add.reduceat(is_new, offsets[:-1], dtype=np.int64)
     return hashes[is_new], np.concatenate([[0], sizes.cumsum()])
+
+
+def draw_permutations(count: int, seed: int) -> Signatures:
+    """datasketch's. They are kept on disk, since importing it loads much of SciPy in every worker."""
+    cache = user_cache_path("dpk-assets", ensure_exists=True)
+    path = cache / f"permutations-{version('datasketch')}-{count}-{seed}.npy"
+    try:
+        return np.asarray(np.load(path))
+    except (OSError, EOFError, ValueError):
+        from datasketch import MinHash
+
+        drawn = np.asarray(MinHash(count, seed, scheme="affine32").permutations)
+        np.save(staged := cache / f"{uuid4().hex}.npy", drawn)
+        staged.replace(path)
+        return drawn
 
 
 def signatures(hashes: Hashes, offsets: Offsets, permutations: Signatures) -> Signatures:

@@ -74,9 +74,9 @@ class Fdedup(CorpusFilter):
 
     @cached_property
     def permutations(self) -> NDArray[np.uint32]:
-        from datasketch import MinHash
+        from transforms.dedup._minhash import draw_permutations
 
-        return np.asarray(MinHash(self.num_permutations, self.seed, scheme="affine32").permutations)
+        return draw_permutations(self.num_permutations, self.seed)
 
     def adds(self) -> Mapping[str, pa.DataType]:
         return {"duplicate": pa.string()} if self.operation_mode == "annotate" else {}
