@@ -15,6 +15,7 @@ from resources.digests import digest
 
 SETTINGS = """\
 telemetry: {enabled: false}
+nux: {enabled: false}
 compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}
 """
 

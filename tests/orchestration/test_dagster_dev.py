@@ -43,13 +43,16 @@ def test_dpk_dev_shows_earlier_runs_and_materializes_a_shard_from_the_ui(tmp_pat
 
         page = tab.page
         page.set_default_timeout(120_000)
-        page.add_locator_handler(page.get_by_role("button", name="Skip"), lambda button: button.click())
         page.goto(f"{ui.url}/assets/mine/noop?view=partitions&partition=repo")
         page.get_by_text("<img src=x onerror=alert(1)>").first.wait_for()
         page.get_by_role("button", name=re.compile(r"Materialize")).first.click()
-        # The page's requests get through only while Playwright itself is waiting.
-        with page.expect_response(re.compile(r"op=Launch")):
-            page.get_by_role("button", name=re.compile(r"^Launch")).click()
+        page.get_by_role("button", name=re.compile(r"^Launch")).click()
+
+        def launched():
+            page.wait_for_timeout(500)  # The page's requests get through only while Playwright waits.
+            return "__ASSET_JOB" in dict(ui.runs())
+
+        wait_until(launched, "the launch", 90)
         ui.wait_for("__ASSET_JOB")
         assert not [error for error in tab.errors if error.startswith("dialog")]
 
