@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 
 from tests.data_juicer.kit import mapped, measured, operator
 from transforms.dedup._simhash import link_near
-from transforms.text import _characters, _scan
+from transforms.text import _characters, _repetition, _scan
 from transforms.text._words import WordSet
 
 AWKWARD = "ab AB\n\t\r.,1\0\x0b\x1c\x1f\x85\xa0éİΣσςГ一\u2028\u200b😀𐐀"
@@ -94,7 +94,9 @@ def test_repetition(texts, width):
     assert found == [word_repetition(text or "", width) for text in texts]
 
 
-def test_long_texts_in_several_slices_and_chunks():
+@pytest.mark.parametrize("sorted_from", [2, 50_000, _repetition.LONG_TEXT_WINDOWS])
+def test_long_texts_in_several_slices_and_chunks(monkeypatch, sorted_from):
+    monkeypatch.setattr(_repetition, "LONG_TEXT_WINDOWS", sorted_from)
     random = np.random.default_rng(0)
     sizes = [0, 40_000, 3, 0, 150_000, 70_000, *[900] * 100]
     texts = ["".join(random.choice([*"abÉΣ  \n."], size)) for size in sizes]

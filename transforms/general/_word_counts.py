@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from transforms.casing import lowered_where
 from transforms.columns import text_buffers
 from transforms.jit import kernel
 
@@ -36,10 +37,7 @@ def count_words(texts: pa.ChunkedArray) -> pl.DataFrame:
 def _with_sigma_lowered(texts: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
     """Whether Σ becomes ς depends on the punctuation beside it, so that must still be there."""
     has_sigma = pl.Series(texts).str.contains("Σ", literal=True).fill_null(False).to_arrow()
-    if not has_sigma.true_count:
-        return texts
-    lowered = pa.array([text.lower() for text in texts.filter(has_sigma).to_pylist()], texts.type)
-    return pc.replace_with_mask(texts.combine_chunks(), has_sigma, lowered)
+    return lowered_where(texts, has_sigma)
 
 
 @kernel

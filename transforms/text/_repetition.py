@@ -15,6 +15,8 @@ from transforms.text._scan import Counts
 Hashes: TypeAlias = NDArray[np.uint64]
 
 BASE = np.uint64(0x9E3779B97F4A7C15)
+LONG_TEXT_WINDOWS = 1 << 20
+"""From here on, sorting a text's windows takes less time and memory than a hash table."""
 
 
 class Repetition(NamedTuple):
@@ -30,36 +32,43 @@ class Repetition(NamedTuple):
 def count_repetition(sequences: Iterable[tuple[Hashes, Counts]], width: int) -> Repetition:
     """`sequences` gives symbols, which are overwritten, and the bounds of each text among them."""
     leaving_factor = np.uint64(pow(int(BASE), width, 1 << 64))
-    parts = [
-        (
-            np.maximum(np.diff(bounds) - (width - 1), 0),
-            *_count_windows(symbols, bounds, width, leaving_factor),
-        )
-        for symbols, bounds in sequences
-    ]
+    parts = []
+    for symbols, bounds in sequences:
+        windows = np.maximum(np.diff(bounds) - (width - 1), 0)
+        _hash_windows(symbols, bounds, width, leaving_factor)
+        is_long = windows >= LONG_TEXT_WINDOWS
+        for row in np.flatnonzero(is_long):
+            symbols[bounds[row] :][: windows[row]].sort()
+        parts.append((windows, *_count_windows(symbols, bounds, windows, is_long)))
     return Repetition(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @kernel
-def _count_windows(
-    symbols: Hashes, bounds: Counts, width: int, leaving_factor: np.uint64
-) -> tuple[Counts, Counts]:
-    repeated = np.zeros(len(bounds) - 1, np.int64)
-    commonest = np.zeros(len(bounds) - 1, np.int64)
-    for row in range(len(repeated)):
+def _hash_windows(symbols: Hashes, bounds: Counts, width: int, leaving_factor: np.uint64) -> None:
+    """Replaces each symbol with the hash of the window that it starts."""
+    for row in range(len(bounds) - 1):
         text = symbols[bounds[row] : bounds[row + 1]]
-        windows = len(text) - width + 1
-        if windows < 2:
-            continue
         rolling = leaving = np.uint64(0)
-        for at in range(width - 1):
+        for at in range(min(width - 1, len(text))):
             rolling = (rolling + text[at]) * BASE
-        for at in range(windows):
+        for at in range(len(text) - width + 1):
             rolling = (rolling + (text[np.uint64(at + width - 1)] - leaving)) * BASE
             leaving = text[np.uint64(at)] * leaving_factor
             text[np.uint64(at)] = rolling
 
-        counts = _counts_above_one(text[:windows])
+
+@kernel
+def _count_windows(
+    hashes: Hashes, bounds: Counts, sizes: Counts, is_sorted: NDArray[np.bool_]
+) -> tuple[Counts, Counts]:
+    repeated = np.zeros(len(sizes), np.int64)
+    commonest = np.zeros(len(sizes), np.int64)
+    for row in range(len(sizes)):
+        windows = sizes[row]
+        if windows < 2:
+            continue
+        text = hashes[bounds[row] : bounds[row] + windows]
+        counts = _runs_above_one(text) if is_sorted[row] else _counts_above_one(text)
         total = largest = 0
         for count in counts:
             total += count
@@ -79,10 +88,8 @@ def _count_windows(
 @kernel
 def _counts_above_one(hashes: Hashes) -> NDArray[np.uint32]:
     """How often each repeated hash occurs."""
-    # A sparse table is faster, as long as it is small.
-    least_slots = len(hashes) * 4 if len(hashes) < 1 << 20 else len(hashes) * 3 // 2
     bits = 1
-    while 1 << bits < least_slots:
+    while 1 << bits < len(hashes) * 4:  # A sparse table is faster.
         bits += 1
     shift, mask, one = np.uint64(64 - bits), np.uint64((1 << bits) - 1), np.uint64(1)
     # A slot holds one more than the index at which its hash first occurred.
@@ -106,4 +113,17 @@ def _counts_above_one(hashes: Hashes) -> NDArray[np.uint32]:
             slot = (slot + one) & mask
     for at in range(found):
         counts[at] = repeats[counts[at]] + 1
+    return counts[:found]
+
+
+@kernel
+def _runs_above_one(hashes: Hashes) -> NDArray[np.uint32]:
+    """`_counts_above_one` for sorted hashes."""
+    counts = np.empty(len(hashes) // 2 + 1, np.uint32)
+    found = start = 0
+    for at in range(1, len(hashes) + 1):
+        if at == len(hashes) or hashes[at] != hashes[start]:
+            counts[found] = at - start
+            found += at - start > 1
+            start = at
     return counts[:found]

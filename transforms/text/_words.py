@@ -5,9 +5,9 @@ from functools import cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from transforms.casing import lowered_where
 from transforms.columns import text_buffers
 from transforms.jit import kernel
 from transforms.text._characters import is_special, lower_case, special_characters
@@ -65,11 +65,7 @@ def _table(separators: str, lower: bool) -> NDArray[np.uint32]:
 
 def _lower_irregular(texts: Texts) -> Texts:
     """Lowers the texts that a table cannot: U+0130 becomes two characters, and sigma has a final form."""
-    irregular = _has_irregular_case(*text_buffers(texts))
-    if not irregular.any():
-        return texts
-    lowered = [text.lower() for text in texts.filter(irregular).to_pylist()]
-    return pc.replace_with_mask(texts, pa.array(irregular), pa.array(lowered, texts.type))
+    return lowered_where(texts, pa.array(_has_irregular_case(*text_buffers(texts))))
 
 
 @kernel
