@@ -35,14 +35,12 @@ def shingles(texts: pa.Array | pa.ChunkedArray, size: int, by_character: bool) -
 
 
 def as_sets(hashes: Hashes, offsets: Offsets) -> tuple[Hashes, Offsets]:
-    """Each text's shingles sorted, once each."""
+    """Each text's shingles sorted, once each. `hashes` is overwritten."""
     for start, end in pairwise(offsets.tolist()):
         hashes[start:end].sort()
-    is_new = np.ones(len(hashes), bool)
-    is_new[1:] = hashes[1:] != hashes[:-1]
-    is_new[offsets[:-1]] = True
-    sizes = np.add.reduceat(is_new, offsets[:-1], dtype=np.int64)
-    return hashes[is_new], np.concatenate([[0], sizes.cumsum()])
+    ends = np.zeros_like(offsets)
+    _drop_repeats(hashes, offsets, ends)
+    return hashes[: ends[-1]], ends
 
 
 def draw_permutations(count: int, seed: int) -> Signatures:
@@ -113,6 +111,18 @@ def _hash_shingles(
                 combined = combined * _ODD + unit
             units[index] = combined
         ends[text + 1] = ends[text] + windows
+
+
+@kernel
+def _drop_repeats(hashes: Hashes, offsets: Offsets, ends: Offsets) -> None:
+    count = np.uint64(0)
+    for text in range(len(offsets) - 1):
+        previous = ~hashes[offsets[text]]
+        for value in hashes[offsets[text] : offsets[text + 1]]:
+            hashes[count] = value
+            count += np.uint64(value != previous)
+            previous = value
+        ends[text + 1] = count
 
 
 @kernel

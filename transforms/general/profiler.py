@@ -40,7 +40,7 @@ class Profiler(CorpusSummary):
         return corpus.group(corpus.keys, "word", self.add_up)
 
     def add_up(self, bucket: Bucket) -> pl.DataFrame:
-        return bucket.collect().group_by("word").sum()
+        return bucket.collect().lazy().group_by("word").sum().collect(engine="streaming")
 
     def headline(self, first_rows: pa.Table, rows: int) -> Mapping[str, Any]:
         top = first_rows.slice(0, TOP_WORDS).to_pylist()
