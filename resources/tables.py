@@ -58,6 +58,11 @@ def _preview(table: pa.Table) -> list[dict[str, str | None]]:
     return [dict(zip(table.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
+def _repeats(values: pa.ChunkedArray) -> bool:
+    first = values[:1000]
+    return bool(2 * pc.count_distinct(first).as_py() <= len(first))
+
+
 class TableWriter:
     """Gathers tables into row groups of about one batch, and keeps count of what it wrote."""
 
@@ -119,6 +124,6 @@ class TableWriter:
             self._schema,
             compression="zstd",
             compression_level=1,
-            use_dictionary=[column.name for column in short if is_text(column.type)],
+            use_dictionary=[c.name for c in short if is_text(c.type) and _repeats(sample[c.name])],
             write_statistics=[column.name for column in short],
         )

@@ -45,11 +45,17 @@ class PooledEventLog(SqliteEventLogStorage):
 
     def __init__(self, *arguments: Any, **keywords: Any) -> None:
         self._engines: dict[str | None, sqlalchemy.Engine] = {}
+        self._tables: set[str] = set()
         super().__init__(*arguments, **keywords)
 
     @classmethod
     def from_config_value(cls, inst_data: Any, config_value: Any) -> Self:
         return cls(inst_data=inst_data, **config_value)
+
+    def has_table(self, table_name: str) -> bool:
+        if table_name not in self._tables and super().has_table(table_name):
+            self._tables.add(table_name)
+        return table_name in self._tables
 
     def run_connection(self, run_id: str | None = None) -> Any:
         return self._pooled(run_id, lambda: SqliteEventLogStorage.run_connection(self, run_id))

@@ -22,6 +22,9 @@ _FNV_SEED, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 # Zero for ASCII whitespace. Any other byte is case-folded and raised by one, so that NUL is no space.
 _FOLDED = np.array([0 if bytes([b]).isspace() else bytes([b]).lower()[0] + 1 for b in range(256)], np.uint64)
+# Masks of all ones or zeros, by byte.
+_SOLID = -(_FOLDED != 0).astype(np.uint64)
+_WITHIN_CHARACTER = -(np.arange(256) >> 6 == 0b10).astype(np.uint64)
 
 
 def shingles(texts: pa.Array | pa.ChunkedArray, size: int, by_character: bool) -> tuple[Hashes, Offsets]:
@@ -30,7 +33,7 @@ def shingles(texts: pa.Array | pa.ChunkedArray, size: int, by_character: bool) -
     # Only the pages that are written take memory.
     hashes = np.empty(offsets[-1] - offsets[0] + len(texts) + 1, np.uint64)
     ends = np.zeros(len(offsets), np.int64)
-    _hash_shingles(data, offsets, size, by_character, hashes, ends)
+    _hash_shingles(data, offsets, size, _WITHIN_CHARACTER if by_character else _SOLID, hashes, ends)
     return hashes[: ends[-1]], ends
 
 
@@ -86,30 +89,33 @@ def _mix(value: np.uint64) -> np.uint64:
 
 @kernel
 def _hash_shingles(
-    data: NDArray[np.uint8], offsets: Offsets, size: int, by_character: bool, hashes: Hashes, ends: Offsets
+    data: NDArray[np.uint8], offsets: Offsets, size: int, may_continue: Hashes, hashes: Hashes, ends: Offsets
 ) -> None:
+    zero = np.uint64(0)
     for text in range(len(offsets) - 1):
         units = hashes[ends[text] :]
-        count, state, inside = np.uint64(0), _FNV_SEED, False
-        # No branches: whether a byte ends a word cannot be predicted.
+        count, state, inside = zero, _FNV_SEED, zero
+        # Whether a byte ends a word cannot be predicted, so this selects with masks and does not branch.
         for byte in data[offsets[text] : offsets[text + 1]]:
-            folded = _FOLDED[byte]
-            is_space = folded == 0
-            starts_character = by_character & ((byte & 0xC0) != 0x80)
+            folded, continues = _FOLDED[byte], inside & may_continue[byte]
             units[count] = state
-            count += np.uint64(inside & (is_space | starts_character))
-            state = ((state if inside & (not starts_character) else _FNV_SEED) ^ folded) * _FNV_PRIME
-            inside = not is_space
+            count -= inside & ~continues
+            state = ((state & continues) ^ (_FNV_SEED & ~continues ^ folded)) * _FNV_PRIME
+            inside = _SOLID[byte]
         units[count] = state
-        total = int(np.int64(count)) + inside
+        total = int(np.int64(count - inside))
         for index in range(total):
             units[index] = _mix(units[index])
+        # A window's hash is a polynomial of its units, so each follows from the one before.
+        combined, leaving_factor = np.uint64(0), np.uint64(1)
+        for index in range(min(size, total)):
+            combined = combined * _ODD + units[index]
+            leaving_factor *= _ODD
         windows = max(1, total - size + 1)
-        for index in range(windows):
-            combined = np.uint64(0)
-            for unit in units[index : index + min(size, total)]:
-                combined = combined * _ODD + unit
-            units[index] = combined
+        for index in range(windows - 1):
+            leaving, units[index] = units[index], combined
+            combined = combined * _ODD + (units[np.uint64(index + size)] - leaving * leaving_factor)
+        units[windows - 1] = combined
         ends[text + 1] = ends[text] + windows
 
 
