@@ -1,6 +1,6 @@
 """The driver's side of a corpus-wide step. It sees file names and sizes, never rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
@@ -9,14 +9,16 @@ from uuid import uuid4
 
 import pyarrow.parquet as pq
 
+from resources.digests import digest
 from resources.executors.base import Failure, Task
-from resources.manifest import Manifest, Stage
+from resources.manifest import Stage
 from resources.plan import Plan
 from resources.store import TEMPORARY, keys_path
 from resources.tasks.job import Job
 from resources.tasks.numbering import pieces_table
 from resources.tasks.rounds import Callback, reduce_bucket, visit_shard
 from resources.tasks.spreads import Chunk, Scratch, StoredBucket, StoredSpread, scatter
+from resources.tasks.stamps import ShardState, recall_shard, stamp_groups, unsettled
 from resources.tasks.summaries import sort_chunk
 from resources.workers import Workers
 from transforms.corpus import Spread
@@ -36,8 +38,7 @@ def open_rounds(job: Job, plan: Plan, workers: Workers, shard_size: int) -> Iter
         with scratch.folder.staging(scratch.prefix) as staged:
             pq.write_table(pieces_table(plan.catalog, list(plan.shards)), staged)
             scratch.folder.publish(staged, scratch.ranking_path, durable=False)
-        keys = plan.results(job.step, Stage.KEYS)
-        yield Rounds(job, workers, scratch, keys, max(shard_size, SMALLEST_BUCKET_BYTES))
+        yield Rounds(job, workers, scratch, plan, max(shard_size, SMALLEST_BUCKET_BYTES))
     finally:
         scratch.folder.clear(scratch.prefix)
 
@@ -45,10 +46,9 @@ def open_rounds(job: Job, plan: Plan, workers: Workers, shard_size: int) -> Iter
 class Rounds:
     """The `Corpus` that a transform's `decide` is given. A bucket is about as large as a shard."""
 
-    def __init__(
-        self, job: Job, workers: Workers, scratch: Scratch, keys: Mapping[str, Manifest], bucket_bytes: int
-    ) -> None:
-        self.scratch = scratch
+    def __init__(self, job: Job, workers: Workers, scratch: Scratch, plan: Plan, bucket_bytes: int) -> None:
+        self.scratch, self.stamped = scratch, StoredSpread([])
+        self._plan, keys = plan, plan.results(job.step, Stage.KEYS)
         self.keys = StoredSpread(
             [
                 Chunk(keys_path(job.step.name, s), m.rows_out, m.bytes_out, True)
@@ -76,6 +76,25 @@ class Rounds:
             tasks = [(next(self._names), shard, bucket) for shard, bucket in buckets.items()]
             return self._round(partial(visit_shard, self._job, self._callback(look)), tasks)
 
+    def settle(
+        self, table: Spread, by: str, look: Callable[..., Any], reduce: Callable[..., Any]
+    ) -> StoredSpread:
+        if not table.rows:
+            return StoredSpread([])
+        states = self._shard_states()
+        with self.by_shard(table) as buckets:
+            tasks = [(next(self._names), shard, states[shard], bucket) for shard, bucket in buckets.items()]
+            recalled = self._round(partial(recall_shard, self._job), tasks)
+        self.stamped = self.group(recalled, by, partial(stamp_groups, by))
+        return self.group(self.visit(self.group(self.stamped, by, unsettled), look), by, reduce)
+
+    def _shard_states(self) -> dict[str, ShardState]:
+        keys, decided = (self._plan.results(self._job.step, stage) for stage in (Stage.KEYS, Stage.DECISIONS))
+        return {
+            shard: ShardState(int(digest([made.fingerprint, made.digest])[:16], 16), shard in decided)
+            for shard, made in keys.items()
+        }
+
     @contextmanager
     def by_shard(self, table: Spread) -> Iterator[dict[str, StoredBucket]]:
         with self._buckets(table, None, len(self._shards)) as buckets:
@@ -88,8 +107,8 @@ class Rounds:
 
     @contextmanager
     def _buckets(self, table: Spread, by: str | None, count: int) -> Iterator[list[StoredBucket]]:
-        if count == 1:
-            yield [StoredBucket(self.scratch, _stored(table).chunks)]
+        if count == 1 or not table.rows:
+            yield [StoredBucket(self.scratch, _stored(table).chunks)] * count
             return
         tasks = [(next(self._names), chunks) for chunks in self._portions(_stored(table).chunks)]
         scattered = self._round(partial(scatter, self.scratch, by, count), tasks).chunks

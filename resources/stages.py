@@ -93,9 +93,11 @@ class StageRunner:
             with open_rounds(self.job, self.plan, self.workers, self.shard_size) as rounds:
                 decided = step.transform.decide(rounds)
                 if isinstance(step.transform, CorpusFilter):
-                    with rounds.by_shard(decided) as buckets:
+                    with rounds.by_shard(decided) as buckets, rounds.by_shard(rounds.stamped) as stamped:
                         share = (time.perf_counter() - start) / len(buckets)
-                        tasks = {u: (a, buckets[u.shard], share) for u, a in assignments.items()}
+                        tasks = {
+                            u: (a, buckets[u.shard], stamped[u.shard], share) for u, a in assignments.items()
+                        }
                         return self._run(write_decisions, tasks, step.nodes[0].name)
                 runs, keys = rounds.sorted_runs(decided), self.plan.results(step, Stage.KEYS).values()
                 so_far = Manifest(

@@ -53,6 +53,10 @@ def decisions_path(step: str, shard: str) -> str:
     return f"_meta/index/{step}/decisions/{shard}.parquet"
 
 
+def stamps_path(step: str, shard: str) -> str:
+    return f"_meta/index/{step}/stamps/{shard}.parquet"
+
+
 def _manifest_path(unit: Unit) -> str:
     return f"{MANIFESTS}/{unit.step}/{unit.stage}/{unit.shard}.json"
 

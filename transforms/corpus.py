@@ -52,6 +52,18 @@ class Corpus(Protocol):
     def visit(self, table: Spread, look: Callable[[pa.Table, pl.DataFrame], pl.DataFrame]) -> Spread:
         """Call `look` with batches of the documents that `table` names (once each) and its rows for them."""
 
+    def settle(
+        self,
+        table: Spread,
+        by: str,
+        look: Callable[[pa.Table, pl.DataFrame], pl.DataFrame],
+        reduce: Callable[[Bucket], pl.DataFrame],
+    ) -> Spread:
+        """A filter's last round: `visit`, then `group`, for groups that are each decided by themselves.
+
+        A group whose documents are those of the last run keeps its decisions, and is not read.
+        """
+
     def fits_one_bucket(self, table: Spread) -> bool: ...
 
 

@@ -10,11 +10,12 @@ import pyarrow.compute as pc
 
 from resources.digests import digest
 from resources.manifest import Manifest
-from resources.store import decisions_path, keys_path
+from resources.store import decisions_path, keys_path, stamps_path
 from resources.tables import TableWriter
 from resources.tasks.job import Assignment, Job, Work
 from resources.tasks.numbering import POSITION_BITS, POSITION_MASK, Ranking, doc_numbers
 from resources.tasks.spreads import Chunk, StoredBucket, to_batches, write_arrow
+from resources.tasks.stamps import STAMPS, stamps_and_standing_decisions
 from transforms.corpus import DOC, KEPT, CorpusFilter, CorpusTransform
 from transforms.outcome import LEDGER
 
@@ -63,18 +64,22 @@ def visit_shard(job: Job, look: Callback, task: tuple[str, str, StoredBucket]) -
     return bucket.scratch.write(name, to_batches(results()))
 
 
-def write_decisions(job: Job, task: tuple[Assignment, StoredBucket, float]) -> Manifest:
-    assignment, bucket, share_of_rounds = task
+def write_decisions(job: Job, task: tuple[Assignment, StoredBucket, StoredBucket, float]) -> Manifest:
+    assignment, bucket, stamped, share_of_rounds = task
+    step, shard = job.step.name, assignment.unit.shard
     transform: CorpusFilter = job.transform
     work = Work(job, assignment)
     ledger_fields = ("reason", "detail", "measure", "value", "kept_source", "kept_position")
     schema = pa.schema([(DOC, pa.int64()), *map(LEDGER.field, ledger_fields), *transform.adds().items()])
+    stamps, decisions = stamps_and_standing_decisions(job, shard, stamped)
+    if not bucket.is_empty():
+        decisions.append(_in_lasting_terms(bucket.collect().to_arrow(), bucket.scratch.ranking, schema))
     with job.store.transaction(assignment.unit) as transaction:
-        with TableWriter(
-            transaction.create(decisions_path(job.step.name, assignment.unit.shard)), schema
-        ) as file:
-            if not bucket.is_empty():
-                file.write(_in_lasting_terms(bucket.collect().to_arrow(), bucket.scratch.ranking, schema))
+        with TableWriter(transaction.create(stamps_path(step, shard)), STAMPS) as file:
+            file.write(stamps)
+        with TableWriter(transaction.create(decisions_path(step, shard)), schema) as file:
+            if decisions:
+                file.write(pa.concat_tables(table.cast(schema) for table in decisions).sort_by(DOC))
         work.manifest.rows_out, work.manifest.digest = file.rows, file.digest.hexdigest()
         work.manifest.seconds = share_of_rounds
         return transaction.commit(work.finish())
@@ -90,4 +95,4 @@ def _in_lasting_terms(decisions: pa.Table, ranking: Ranking, schema: pa.Schema) 
         columns["kept_source"] = ranking.sources.take(pc.shift_right(columns[KEPT], POSITION_BITS))
         columns["kept_position"] = pc.bit_wise_and(columns[KEPT], POSITION_MASK)
     arrays = [columns.get(column.name, pa.nulls(len(decisions))).cast(column.type) for column in schema]
-    return pa.table(arrays, schema=schema).sort_by(DOC)
+    return pa.table(arrays, schema=schema)

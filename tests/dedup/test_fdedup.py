@@ -1,5 +1,7 @@
 import random
+import shutil
 import sysconfig
+from functools import wraps
 from pathlib import Path
 
 import pytest
@@ -7,6 +9,7 @@ import pytest
 from dpk_assets import UsageError
 from tests.dedup.jaccard import removals, similarity
 from tests.pipeline_kit import build, dataset, ledger, rows, write_texts
+from transforms.dedup.fdedup import Fdedup
 
 
 def dedup(tmp_path, texts, name="out", shard_size="64MB", **options):
@@ -90,3 +93,38 @@ def test_other_modes_mark_or_keep_the_duplicates(tmp_path):
 def test_a_threshold_that_minhash_cannot_serve_is_refused(tmp_path):
     with pytest.raises(UsageError, match="num_permutations"):
         dedup(tmp_path, ["a"], jaccard_similarity_threshold=0.01)
+
+
+def test_only_groups_that_changed_are_read_again(tmp_path, monkeypatch):
+    read, describe = [], Fdedup.describe
+
+    def recording(self, batch, candidates):
+        read.extend(batch["dpk_source"].to_pylist())
+        return describe(self, batch, candidates)
+
+    def update():
+        """The inputs of the documents that were read, and of those removed with their matches."""
+        build("fdedup", tmp_path / "in", tmp_path / "fresh")
+        read.clear()
+        build("fdedup", tmp_path / "in", tmp_path / "out")
+        assert dataset(tmp_path / "out") == dataset(tmp_path / "fresh")
+        shutil.rmtree(tmp_path / "fresh")
+        removed = ledger(tmp_path / "out", "fdedup").to_pylist()
+        return "".join(sorted(name[0] for name in read)), [
+            r["dpk_source"][0] + r["kept_source"][0] for r in removed
+        ]
+
+    monkeypatch.setattr(Fdedup, "describe", wraps(describe)(recording))
+    for name, start in {"b": 10, "c": 20, "x": 500, "y": 501}.items():
+        write_texts(tmp_path / "in" / f"{name}.jsonl", [words(start, start + 104)])
+    assert update() == ("bcxy", ["cb", "yx"])
+
+    write_texts(tmp_path / "in" / "a.jsonl", [words(0, 104)])
+    assert update() == ("abc", ["ba", "yx"])
+    (tmp_path / "in" / "a.jsonl").unlink()
+    assert update() == ("bc", ["cb", "yx"])
+    write_texts(tmp_path / "in" / "x.jsonl", [words(502, 606)])
+    assert update() == ("xy", ["cb", "yx"])
+    for kind in ("decisions", "stamps"):
+        (tmp_path / "out" / "_meta" / "index" / "fdedup" / kind / "c.parquet").write_bytes(b"damaged")
+        assert update() == ("bc", ["cb", "yx"])

@@ -108,7 +108,7 @@ class Fdedup(CorpusFilter):
         from transforms.dedup._groups import GROUP, connected_groups
 
         candidates = connected_groups(corpus, corpus.group(corpus.keys, "band", self.propose))
-        return corpus.group(corpus.visit(candidates, self.describe), GROUP, self.verify)
+        return corpus.settle(candidates, GROUP, self.describe, self.verify)
 
     def propose(self, bucket: Bucket) -> pl.DataFrame:
         from transforms.dedup._near_duplicates import link_candidates
