@@ -31,6 +31,13 @@ def test_sets_are_sorted_and_distinct(texts):
     assert [part.tolist() for part in np.split(distinct, ends[1:-1])] == expected
 
 
+@given(st.lists(st.lists(st.integers(0, 9) | st.integers(2**64 - 9, 2**64 - 1), min_size=1), min_size=1))
+def test_hashes_with_equal_top_bits_are_sorted_too(parts):
+    offsets = np.cumsum([0, *map(len, parts)])
+    distinct, ends = as_sets(np.array([value for part in parts for value in part], np.uint64), offsets)
+    assert [part.tolist() for part in np.split(distinct, ends[1:-1])] == [sorted(set(part)) for part in parts]
+
+
 def test_signatures_equal_datasketchs():
     texts = [
         " ".join(f"w{i * 7 % 1009}-{i // 1009}" for i in range(n)) for n in (0, 1, 5, 50, 132, 4100, 9000)

@@ -1,7 +1,6 @@
 """Shingles, MinHash signatures, and the band keys and sketches that propose candidates."""
 
 from importlib.metadata import version
-from itertools import pairwise
 from uuid import uuid4
 
 import numpy as np
@@ -39,10 +38,8 @@ def shingles(texts: pa.Array | pa.ChunkedArray, size: int, by_character: bool) -
 
 def as_sets(hashes: Hashes, offsets: Offsets) -> tuple[Hashes, Offsets]:
     """Each text's shingles sorted, once each. `hashes` is overwritten."""
-    for start, end in pairwise(offsets.tolist()):
-        hashes[start:end].sort()
-    ends = np.zeros_like(offsets)
-    _drop_repeats(hashes, offsets, ends)
+    longest, ends = np.diff(offsets).max(initial=0), np.zeros_like(offsets)
+    _sort_distinct(hashes, offsets, np.empty(longest + 1, np.uint32), np.empty(longest, np.uint64), ends)
     return hashes[: ends[-1]], ends
 
 
@@ -120,15 +117,36 @@ def _hash_shingles(
 
 
 @kernel
-def _drop_repeats(hashes: Hashes, offsets: Offsets, ends: Offsets) -> None:
-    count = np.uint64(0)
+def _sort_distinct(
+    hashes: Hashes, offsets: Offsets, starts: NDArray[np.uint32], nearly_sorted: Hashes, ends: Offsets
+) -> None:
+    """Hashes are evenly spread, so their top bits alone put each within a few places of its own."""
+    one, half = np.uint64(1), np.uint64(32)
     for text in range(len(offsets) - 1):
-        previous = ~hashes[offsets[text]]
-        for value in hashes[offsets[text] : offsets[text + 1]]:
-            hashes[count] = value
-            count += np.uint64(value != previous)
-            previous = value
-        ends[text + 1] = count
+        values, result = hashes[offsets[text] : offsets[text + 1]], hashes[ends[text] :]
+        slots = np.uint64(len(values))
+        starts[: slots + one] = 0
+        for value in values:
+            starts[((value >> half) * slots >> half) + one] += 1
+        total = np.uint32(0)
+        for index in range(len(values)):
+            total += starts[index]
+            starts[index] = total
+        for value in values:
+            slot = (value >> half) * slots >> half
+            nearly_sorted[starts[slot]] = value
+            starts[slot] += 1
+        count = np.uint64(0)
+        for value in nearly_sorted[: len(values)]:
+            place = count
+            while place and result[place - one] > value:
+                place -= one
+            if not place or result[place - one] != value:
+                while place <= count:
+                    result[place], value = value, result[place]
+                    place += one
+                count += one
+        ends[text + 1] = ends[text] + np.int64(count)
 
 
 @kernel
