@@ -35,11 +35,19 @@ class Report:
         return int(any("error" in s or not all(target["met"] for target in s["targets"]) for s in sections))
 
     def add(self, label: str, cost: Cost, rows: int | None = None, **facts: float) -> None:
-        self._section["runs"].append({"label": label, **asdict(cost), "rows_kept": rows, **facts})
         times = f"{cost.cpu_seconds:>9.2f}{cost.wall_seconds:>9.2f}"
         sizes = f"{cost.peak_bytes / MB:>9,.0f}{cost.written_bytes / MB:>12,.0f}"
+        self._add(label, asdict(cost), times + sizes, rows, facts)
+
+    def add_wall_time(self, label: str, seconds: float, rows: int | None = None, **facts: float) -> None:
+        self._add(label, {"wall_seconds": seconds}, f"{seconds:>18.2f}", rows, facts)
+
+    def _add(
+        self, label: str, cost: Mapping[str, float], shown: str, rows: int | None, facts: Mapping[str, float]
+    ) -> None:
+        self._section["runs"].append({"label": label, **cost, "rows_kept": rows, **facts})
         notes = ", ".join(f"{name.replace('_', ' ')} {round(value, 3):,}" for name, value in facts.items())
-        print(f"  {label:<42}{times}{sizes}{'' if rows is None else f'{rows:,}':>12}  {notes}".rstrip())
+        print(f"  {label:<42}{shown:<39}{'' if rows is None else f'{rows:,}':>12}  {notes}".rstrip())
         self._save()
 
     def at_least(self, label: str, value: float, limit: float) -> None:

@@ -1,6 +1,7 @@
 """Measures Ray and Spark against the Python runtime, on the code recipe and the same cores.
 
 Start-up is the time of a run over two one-line files, which starts the runtime, its workers and Dagster.
+Only wall time is given: Ray does not wait for its workers, so what they use cannot be counted.
 """
 
 import json
@@ -11,7 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from benchmarks import corpora
-from benchmarks.measure import MB, Cost, measure, scratch
+from benchmarks.measure import MB, measure, scratch
 from benchmarks.report import Report, main, require
 
 FULL_MEGABYTES = 3000
@@ -47,8 +48,8 @@ main()
 
 @dataclass(frozen=True)
 class Run:
-    cost: Cost
-    rows: list[int]
+    seconds: float
+    rows: dict[str, int]
     """Out of each step."""
     driver_bytes: int
 
@@ -68,9 +69,9 @@ def run(runtime: str, recipe: str, input: Path) -> Run:
         ]
         command = [sys.executable, "-c", WATCHED_DPK, folder / "peak", *call, "--json"]
         cost, summary = measure(command, {"DPK_HISTORY": str(folder / "history")})
-        rows = [step["rows_out"] for step in json.loads(summary)["steps"]]
-        require(all(rows), "a step gave no rows")
-        return Run(cost, rows, int((folder / "peak").read_text()))
+        rows = {step["name"]: step["rows_out"] for step in json.loads(summary)["steps"]}
+        require(all(rows.values()), "a step gave no rows")
+        return Run(cost.wall_seconds, rows, int((folder / "peak").read_text()))
 
 
 @cache
@@ -87,16 +88,17 @@ def code_run(runtime: str, megabytes: int) -> Run:
 
 
 def working_seconds(runtime: str, megabytes: int) -> float:
-    return code_run(runtime, megabytes).cost.wall_seconds - start_up(runtime).cost.wall_seconds
+    return code_run(runtime, megabytes).seconds - start_up(runtime).seconds
 
 
 def compare(runtime: str, report: Report, megabytes: int) -> None:
     tenth = max(1, megabytes // 10)
     code_run("python", tenth)  # Fills the caches of models and compiled kernels.
-    report.add("start-up", start_up(runtime).cost)
+    report.add_wall_time("start-up", start_up(runtime).seconds)
     for size in (tenth, megabytes):
         done = code_run(runtime, size)
-        report.add(f"{size:,} MB", done.cost, done.rows[-2], driver_MB=round(done.driver_bytes / MB))
+        driver = round(done.driver_bytes / MB)
+        report.add_wall_time(f"{size:,} MB", done.seconds, done.rows["tokenization"], driver_MB=driver)
         require(done.rows == code_run("python", size).rows, "the row counts differ from the Python runtime's")
     growth = code_run(runtime, megabytes).driver_bytes / code_run(runtime, tenth).driver_bytes
     report.at_most("driver's memory at ten times the data", growth, 1.25)
