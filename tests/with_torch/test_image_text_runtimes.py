@@ -4,7 +4,7 @@ import pytest
 
 from dpk_assets import PythonRuntime, RayRuntime, SparkRuntime
 from tests.data_juicer.kit import reference_recipe, stand_ins
-from tests.pipeline_kit import build, dataset
+from tests.pipeline_kit import dataset
 from tests.runtimes.runtime_kit import build_on
 from tests.transform_kit import conformance
 
@@ -22,7 +22,9 @@ def options():
 @pytest.fixture(scope="module")
 def expected(options, tmp_path_factory):
     output = tmp_path_factory.mktemp("expected")
-    build("image_text", conformance("data-juicer/images.jsonl"), output, options=options)
+    data = conformance("data-juicer/images.jsonl")
+    # In a worker, which has one thread: with more, torch rounds differently on some processors.
+    build_on(PythonRuntime(workers=1), "image_text", data, output, options=options)
     return dataset(output)
 
 
