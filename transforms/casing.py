@@ -6,12 +6,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 
+def lowered(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
+    # Line by line, since `str.lower` takes twelve bytes of scratch for each character.
+    return pa.array(
+        [b"".join(line.decode().lower().encode() for line in BytesIO(text.as_buffer())) for text in texts],
+        texts.type,
+    )
+
+
 def lowered_where(texts: pa.Array | pa.ChunkedArray, chosen: pa.BooleanArray) -> pa.Array | pa.ChunkedArray:
     if not chosen.true_count:
         return texts
-    # Line by line, since `str.lower` takes twelve bytes of scratch for each character.
-    lowered = [
-        b"".join(line.decode().lower().encode() for line in BytesIO(text.as_buffer()))
-        for text in texts.filter(chosen)
-    ]
-    return pc.replace_with_mask(texts, chosen, pa.array(lowered, texts.type))
+    return pc.replace_with_mask(texts, chosen, lowered(texts.filter(chosen)))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from transforms.base import Annotator, Context, LocalPath
+from transforms.casing import lowered
 from transforms.code._language_column import check_language_column
 from transforms.columns import Values
 from transforms.text._characters import UNICODE
@@ -89,9 +90,9 @@ class CodeQuality(Annotator):
 
         # These two letters are the only ones that cannot be lower-cased on their own.
         if len(rows := np.flatnonzero(flags.pop("has_dotted_i_or_sigma"))):
-            lowered = measure(pa.array([text.lower() for text in texts.take(rows).to_pylist()]))
+            recounted = measure(lowered(texts.take(rows)))
             for name in ("words", "top_word", "second_word"):
-                counts[name][rows] = lowered[name]
+                counts[name][rows] = recounted[name]
         top_two = np.where(counts["second_word"], counts["top_word"] + counts["second_word"], 0)
 
         return flags | {
