@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from transforms.base import Threshold
 
 BINS = 50
+TINY, HUGE = 1e-300, 1e300
+"""Bins are laid out within these magnitudes, so that no edge overflows and no width becomes zero."""
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
 
@@ -32,10 +34,8 @@ class Histogram:
 
     @classmethod
     def fitting(cls, sample: Floats, limits: Threshold) -> Self:
-        marks = [
-            mark for mark in (limits.minimum, limits.maximum) if mark is not None and math.isfinite(mark)
-        ]
-        edges, is_logarithmic = _edges(sample[np.isfinite(sample)], marks)
+        marks = [mark for mark in (limits.minimum, limits.maximum) if mark is not None and abs(mark) <= HUGE]
+        edges, is_logarithmic = _edges(sample[np.isfinite(sample)].clip(-HUGE, HUGE), marks)
         return cls(limits, edges, is_logarithmic, *np.zeros((3, len(edges) - 1), np.int64))
 
     @property
@@ -65,19 +65,19 @@ def _edges(sample: Floats, marks: list[float]) -> tuple[Floats, bool]:
     positive, positive_marks = known[known > 0], [mark for mark in marks if mark > 0]
     typical = [float(np.median(positive))] if len(positive) else []
     # A long tail, or a distant threshold, would squeeze all the rest into one bin.
-    is_logarithmic = low >= 0 and high > 30 * min([*typical, *positive_marks], default=math.inf)
+    is_logarithmic = low >= 0 and high > 30 * max(min([*typical, *positive_marks], default=math.inf), TINY)
     if is_logarithmic:
         floor = min([*(_bulk(positive) if typical else []), *(mark / 2 for mark in positive_marks)])
-        edges = _ladder(max(floor, high / 1e12), high, whole)
+        edges = _ladder(max(floor, high / 1e12, TINY), high, whole)
         edges = [0.0, *edges] if low < edges[0] else edges
     else:
         edges = _even(low, high, whole)
     edges = sorted({*edges, *marks})
     # Room to show what lies beyond a threshold at either end.
     if edges[-1] in marks:
-        edges.append(2 * edges[-1] - edges[-2])
+        edges.append(max(2 * edges[-1] - edges[-2], math.nextafter(edges[-1], math.inf)))
     if edges[0] in marks and (edges[0] == marks[-1] or known.min() < edges[0]):
-        edges.insert(0, float(f"{2 * edges[0] - edges[1]:.12g}"))
+        edges.insert(0, min(float(f"{2 * edges[0] - edges[1]:.12g}"), math.nextafter(edges[0], -math.inf)))
     return np.array(edges), is_logarithmic
 
 
@@ -96,7 +96,7 @@ def _ladder(low: float, high: float, whole: bool) -> list[float]:
 
 
 def _even(low: float, high: float, whole: bool) -> list[float]:
-    width = round_up(max(((high - low) or abs(high) or 1) / BINS, abs(high) / 1e9, whole))
+    width = round_up(max(((high - low) or abs(high) or 1) / BINS, abs(high) / 1e9, whole, TINY))
     steps = range(math.floor(low / width), math.floor(high / width) + 2)
     return [float(f"{step * width:.12g}") for step in steps]
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dpk_assets.explain.charts import histogram_svg
@@ -19,6 +19,13 @@ LIMITS = st.none() | st.floats(-1e18, 1e18) | st.sampled_from([0.0, 1.0, 0.3, 10
 
 @settings(max_examples=150)
 @given(st.lists(NUMBERS, max_size=20), LIMITS, LIMITS)
+@example([1e308], 1e-5, 1000.0)
+@example([-1.7e308, 0.0, 1.7e308], None, 3.0)
+@example([], 0.0, 5e-324)
+@example([], 5e-324, 1e-320)
+@example([], None, 1.53e-322)
+@example([], None, 9.999999999999999e-06)
+@example([], 0.49999999999999994, 0.5)
 def test_no_bin_straddles_a_threshold(values, one, other):
     minimum, maximum = (one, other) if None in (one, other) else sorted([one, other])
     values = np.array([*values, *(limit for limit in (one, other) if limit is not None)], float)
