@@ -104,8 +104,18 @@ def _join(ray: Any, address: str) -> None:
             ray.init(address, **QUIET)
             return
         except (ConnectionError, ImportError, RuntimeError, ValueError) as error:
-            cause = " ".join(str(error).split())
-            # The server that Ray forks for each `ray://` client sometimes dies at birth.
-            if tries == START_TRIES or "Starting Ray client server failed" not in cause:
-                raise UsageError(f"Cannot join Ray at {address}: {cause[:400]}") from error
+            if tries == START_TRIES or not _server_died(address, error):
+                raise UsageError(f"Cannot join Ray at {address}: {_cause(error)}") from error
             ray.shutdown()
+
+
+def _server_died(address: str, error: Exception) -> bool:
+    """The server that Ray forks for each `ray://` client sometimes dies at birth, under many messages."""
+    no_ray_answered = "connection timeout" in str(error)
+    return "://" in address and isinstance(error, ConnectionError) and not no_ray_answered
+
+
+def _cause(error: Exception) -> str:
+    lines = str(error).strip().split("\n")
+    from_the_head = isinstance(error, ConnectionAbortedError)  # A traceback, whose last line says why.
+    return lines[-1] if from_the_head else " ".join(map(str.strip, lines))[:400]

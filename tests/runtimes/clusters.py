@@ -34,6 +34,19 @@ node = Node(parameters, head=False)
 print("node is up", flush=True)
 signal.pause()
 """
+# The head's `sitecustomize`. Each file in DOOM kills one of the servers that it forks for `ray://` clients.
+DOOMED_CLIENT_SERVERS = """
+import os, pathlib, sys
+
+def claim():
+    doom = min(pathlib.Path(os.environ["DOOM"]).iterdir(), default=None)
+    if doom:
+        doom.unlink()
+    return doom
+
+if "--mode=proxy" in sys.orig_argv and not sys.orig_argv[1].endswith("setup_worker.py"):
+    os.register_at_fork(after_in_child=lambda: claim() and os._exit(1))
+"""
 
 
 @dataclass(frozen=True)
@@ -44,17 +57,25 @@ class RayCluster:
     """For whoever joins it."""
     packages: Path
     """Comes first on the second node's import path."""
+    doom: Path
+    """Each file in it kills the server of one `ray://` client."""
 
 
 def logged(log, words):
     return lambda: words in log.read_text(errors="replace")
 
 
+def path_with(folder):
+    return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
+
+
 @contextmanager
 def ray_cluster(folder, variables):
     """A head with one CPU, and a node "second" with one CPU and what Ray takes for a GPU."""
     port, client_port = free_ports(2)
-    (folder / "packages").mkdir()
+    for name in ("packages", "doom", "head"):
+        (folder / name).mkdir()
+    (folder / "head/sitecustomize.py").write_text(DOOMED_CLIENT_SERVERS)
     with ExitStack() as stack:
         # Pytest's own folder is too long a path for Ray's sockets.
         joining = {"RAY_TMPDIR": stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))}
@@ -79,14 +100,16 @@ def ray_cluster(folder, variables):
             *("--include-dashboard=false", "--disable-usage-stats"),
         ]
         log, first = folder / "head.log", {"TEST_NODE": "head", "PYTHONUNBUFFERED": "1"}
+        first |= {"PYTHONPATH": path_with(folder / "head"), "DOOM": str(folder / "doom")}
         stack.enter_context(server(head, log, logged(log, "--block"), env=environment | first, cwd=folder))
-        path = os.pathsep.join(filter(None, [str(folder / "packages"), os.environ.get("PYTHONPATH")]))
-        log, second = folder / "second.log", {"TEST_NODE": "second", "PYTHONPATH": path}
+        log = folder / "second.log"
+        second = {"TEST_NODE": "second", "PYTHONPATH": path_with(folder / "packages")}
         node = [sys.executable, "-c", SECOND_RAY_NODE, f"127.0.0.1:{port}"]
         stack.enter_context(
             server(node, log, logged(log, "node is up"), env=environment | second, cwd=folder)
         )
-        yield RayCluster(f"127.0.0.1:{port}", f"ray://127.0.0.1:{client_port}", joining, folder / "packages")
+        addresses = f"127.0.0.1:{port}", f"ray://127.0.0.1:{client_port}"
+        yield RayCluster(*addresses, joining, folder / "packages", folder / "doom")
 
 
 SPARK_ON_LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}

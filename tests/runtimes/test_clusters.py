@@ -11,6 +11,7 @@ import pytest
 from dpk_assets import RayRuntime, SparkRuntime, UsageError
 from dpk_assets.pipeline import bind
 from resources.executors.base import Needs
+from resources.executors.ray_session import START_TRIES
 from tests.pipeline_kit import build, dataset, dpk, rows, write_texts
 from tests.runtimes.clusters import QUICK_JVM, SPARK_ON_LOOPBACK, ray_cluster, spark_cluster
 from tests.runtimes.runtime_kit import PROBES, build_on, materialize, shared, write_prose
@@ -85,12 +86,10 @@ class TestRay(OnACluster):
         ((_, failure),) = runtime.map(str, ["task"], Needs(memory=9 * 10**12))
         assert "offered no node with 1 CPU and 9000 GB of memory free" in failure.message
 
-    @pytest.mark.parametrize("kind", ["auto", "client"])
-    def test_the_command_joins_by_each_kind_of_address(self, cluster, kind, tmp_path):
-        write_texts(tmp_path / "in/a.jsonl", ["text"])
+    def join(self, cluster, address, folder):
+        write_texts(folder / "in/a.jsonl", ["text"])
         steps = ["documents", {f"{PROBES}:Reserved": {"num_gpus": 1}}]
-        (tmp_path / "recipe.yaml").write_text(json.dumps({"steps": steps}))
-        address = cluster.client_address if kind == "client" else "auto"
+        (folder / "recipe.yaml").write_text(json.dumps({"steps": steps}))
         call = [
             "run",
             "recipe.yaml",
@@ -99,16 +98,37 @@ class TestRay(OnACluster):
             "-o",
             "out",
             "--json",
-            "--runtime",
-            "ray",
+            "--runtime=ray",
             "--address",
             address,
         ]
-        done = dpk(*call, cwd=tmp_path, env=os.environ | cluster.environment)
+        # Otherwise a client waits half a minute for a dead server to come back.
+        impatient = {"RAY_CLIENT_RECONNECT_GRACE_PERIOD": "1"}
+        return dpk(*call, cwd=folder, env=os.environ | cluster.environment | impatient)
+
+    def test_the_command_joins_the_cluster_of_its_machine(self, cluster, tmp_path):
+        done = self.join(cluster, "auto", tmp_path)
         assert done.returncode == 0, done.stderr
         assert json.loads(done.stdout)["errors"] == []
         assert done.stderr.split()[0] == "step", done.stderr
         assert rows(tmp_path / "out", "reserved")["gpus"].to_pylist() == ["0"]
+
+    def test_a_client_joins_although_its_first_server_dies(self, cluster, tmp_path):
+        (cluster.doom / "first").touch()
+        done = self.join(cluster, cluster.client_address, tmp_path)
+        assert done.returncode == 0, done.stderr
+        assert not any(cluster.doom.iterdir())
+        assert json.loads(done.stdout)["errors"] == []
+        assert rows(tmp_path / "out", "reserved")["gpus"].to_pylist() == ["0"]
+
+    def test_a_client_whose_servers_all_die_gives_up_in_one_line(self, cluster, tmp_path):
+        for number in range(START_TRIES):
+            (cluster.doom / str(number)).touch()
+        done = self.join(cluster, cluster.client_address, tmp_path)
+        assert done.returncode == 2
+        assert not any(cluster.doom.iterdir())
+        (line,) = done.stderr.splitlines()
+        assert line.startswith("dpk: Cannot join Ray at ray://") and "Traceback" not in line
 
     def test_the_run_outlives_a_node(self, runtime, tmp_path):
         """It comes last, as the node stays dead."""
