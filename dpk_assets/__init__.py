@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from dpk_assets.shadowing import refuse_shadowed_packages
 
 if TYPE_CHECKING:
-    from dpk_assets.pipeline import BuildFailed as BuildFailed
+    from dpk_assets.binding import BuildFailed as BuildFailed
     from dpk_assets.pipeline import Pipeline as Pipeline
     from dpk_assets.summary import Summary as Summary
     from resources.runtimes import PythonRuntime as PythonRuntime
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Pipeline": "dpk_assets.pipeline",
-    "BuildFailed": "dpk_assets.pipeline",
+    "BuildFailed": "dpk_assets.binding",
     "Summary": "dpk_assets.summary",
     "UsageError": "transforms.errors",
     "PythonRuntime": "resources.runtimes",

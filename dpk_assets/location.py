@@ -12,9 +12,9 @@ from dpk_assets.shadowing import refuse_shadowed_packages
 
 refuse_shadowed_packages()
 
+from dpk_assets.binding import Binding, bind  # noqa: E402
 from dpk_assets.options import DEFAULT_SHARD_SIZE, parse_yaml  # noqa: E402
 from dpk_assets.orchestration.definitions import definitions  # noqa: E402
-from dpk_assets.pipeline import Binding, bind  # noqa: E402
 from dpk_assets.recipe import built_in_recipes  # noqa: E402
 
 

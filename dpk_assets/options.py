@@ -6,7 +6,7 @@ from typing import Any
 import yaml
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from transforms.errors import UsageError, did_you_mean
+from transforms.errors import UsageError, did_you_mean, one_line
 
 DEFAULT_SHARD_SIZE = "64MB"
 
@@ -37,7 +37,7 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
         try:
             options[key.strip()] = parse_yaml(value)
         except yaml.YAMLError as error:
-            raise UsageError(f"The value of {key} is not YAML: {' '.join(str(error).split())}") from None
+            raise UsageError(f"The value of {key} is not YAML: {one_line(error)}") from None
     return options
 
 

@@ -15,7 +15,7 @@ from dpk_assets.data_juicer import is_data_juicer, translate
 from dpk_assets.options import explain, parse_yaml, split_overrides
 from resources.steps import Step
 from transforms import registry
-from transforms.errors import UsageError, did_you_mean
+from transforms.errors import UsageError, did_you_mean, one_line
 from transforms.source import Source
 
 BUILT_IN_FOLDER = Path(__file__).parent / "recipes"
@@ -88,7 +88,7 @@ def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
     try:
         document = parse_yaml(path.read_bytes())
     except (OSError, yaml.YAMLError) as error:
-        raise UsageError(f"Cannot read the recipe {path}: {' '.join(str(error).split())}") from None
+        raise UsageError(f"Cannot read the recipe {path}: {one_line(error)}") from None
     if not isinstance(document, dict):
         raise UsageError(f"The recipe {path} must be a mapping with the key 'steps'.")
     return document, path.resolve().parent, path.stem

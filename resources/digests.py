@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import xxhash
 
-from transforms.columns import text_buffers
+from transforms.columns import is_list, is_text, text_buffers
 
 
 def canonical_json(value: object) -> str:
@@ -61,11 +61,11 @@ class RowsDigest:
         if array.null_count:
             array = array.drop_null()
         kind = array.type
-        if kind in (pa.string(), pa.large_string()):
+        if is_text(kind):
             data, offsets = text_buffers(array)
             self._add(f"{name}#", np.diff(offsets))
             self._add(name, data[offsets[0] : offsets[-1]])
-        elif pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        elif is_list(kind):
             self._add(f"{name}#", pc.list_value_length(array).to_numpy())
             self._add_array(f"{name}[]", array.flatten())
         elif pa.types.is_struct(kind):

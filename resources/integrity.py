@@ -1,12 +1,22 @@
 """Finds finished work whose files, or the outside files that it read, are not as it left them."""
 
+import errno
 from collections.abc import Mapping
-from posixpath import dirname
+from posixpath import dirname, join
 
 from resources.digests import checksum
 from resources.manifest import Manifest, StoredFile, Unit
 from resources.storage import FileInfo, Folder, split_file
 from resources.store import Store
+
+
+def outside_location(inputs: Folder, path: str, source: str) -> str:
+    """Where a path leads that a document of the input `source` names. Raises OSError for a foreign URL."""
+    if "://" not in path:
+        return path if path.startswith("/") else inputs.locate(join(dirname(source), path))
+    if not path.startswith("s3://"):
+        raise FileNotFoundError(errno.ENOENT, "Only local paths and s3:// are opened", path)
+    return path
 
 
 def outside_stamp(location: str) -> str | None:

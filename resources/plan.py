@@ -5,6 +5,7 @@ from functools import cached_property
 
 import pyarrow as pa
 
+from resources import fingerprints
 from resources.catalog import Catalog
 from resources.digests import digest, schema_digest
 from resources.graph import Graph
@@ -80,10 +81,7 @@ class Plan:
         if unit.stage is Stage.WHOLE:
             return {}
         if step.parent is None:
-            pieces = self.shards[unit.shard]
-            return {
-                "input": digest([(p.source, p.record.sha256, p.record.error, vars(p.part)) for p in pieces])
-            }
+            return {"input": fingerprints.of_inputs(self.shards[unit.shard])}
         causes = {"input": self._digest(Unit(step.parent, Stage.SHARD, unit.shard))}
         if unit.stage is Stage.SHARD and Stage.DECISIONS in step.stages:
             causes["decisions"] = self._digest(Unit(step.name, Stage.DECISIONS, unit.shard))
@@ -94,15 +92,11 @@ class Plan:
         if isinstance(step.transform, Export):
             return digest([self.store.folder.url, self.exported_files(step)])
         if isinstance(step.transform, CorpusExport):
-            manifests = {s.name: self.results(s).items() for s in self.graph.lineage(parent)}
-            return digest(
-                {
-                    name: [(k, m.digest, m.ledger_digest) for k, m in found]
-                    for name, found in manifests.items()
-                }
-            )
-        units = [*self.units(parent, Stage.SHARD), *self.units(step, Stage.KEYS)]
-        return digest([(unit.shard, self._digest(unit)) for unit in units])
+            return fingerprints.of_lineage({s.name: self.results(s) for s in self.graph.lineage(parent)})
+        return fingerprints.of_corpus(self._digests(parent, Stage.SHARD), self._digests(step, Stage.KEYS))
+
+    def _digests(self, step: Step, stage: Stage) -> list[tuple[str, str]]:
+        return [(unit.shard, self._digest(unit)) for unit in self.units(step, stage)]
 
     def exported_files(self, step: Step) -> list[str]:
         return [path for manifest in self.results(step, Stage.SHARD).values() for path in manifest.files]

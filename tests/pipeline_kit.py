@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from dpk_assets.pipeline import bind, finish
+from dpk_assets.binding import bind, finish
 from resources.executors.base import Executor, attempt
 from resources.graph import nodes_of
 

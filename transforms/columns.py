@@ -1,4 +1,4 @@
-"""The columns that identify a document, and views of Arrow text for compiled kernels."""
+"""The columns that identify a document, and small helpers for any column."""
 
 from collections.abc import Sequence
 from typing import Any, TypeAlias
@@ -36,3 +36,20 @@ def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.uint8], 
 
 def is_text(data_type: pa.DataType) -> bool:
     return bool(pa.types.is_string(data_type) or pa.types.is_large_string(data_type))
+
+
+def is_list(data_type: pa.DataType) -> bool:
+    return bool(pa.types.is_list(data_type) or pa.types.is_large_list(data_type))
+
+
+def is_number(data_type: pa.DataType) -> bool:
+    return any(test(data_type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
+
+
+def value_counts(values: pa.Array | pa.ChunkedArray) -> dict[Any, int]:
+    return {row["values"]: row["counts"] for row in values.value_counts().to_pylist()}
+
+
+def ratio(part: NDArray[Any], whole: NDArray[Any]) -> NDArray[np.float64]:
+    """0.0 where the whole is nothing."""
+    return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole != 0))

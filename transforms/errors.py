@@ -22,3 +22,11 @@ def did_you_mean(word: str, known: Iterable[str], noun: str) -> str:
 
 def install_hint(extra: str) -> str:
     return f"""Install it with `pip install ".[{extra}]"` in your clone of dpk-assets."""
+
+
+def first_line(error: object) -> str:
+    return str(error).strip().partition("\n")[0]
+
+
+def one_line(error: object) -> str:
+    return " ".join(str(error).split())

@@ -3,7 +3,7 @@
 import hashlib
 from pathlib import Path
 
-from transforms.errors import UsageError
+from transforms.errors import UsageError, first_line
 
 
 def model_file(model: str, filename: str, revision: str | None = None, token: str | None = None) -> Path:
@@ -29,9 +29,9 @@ def model_file(model: str, filename: str, revision: str | None = None, token: st
             raise FileNotFoundError("the model has no such file")
         return Path(hf_hub_download(model, filename, revision=revision, token=token))
     except Exception as error:
-        cause = str(error).strip().splitlines()[0]
         raise UsageError(
-            f"'{model}' is no local path, and its {filename} could not be fetched from the Hub: {cause}"
+            f"'{model}' is no local path, and its {filename} could not be fetched from the Hub: "
+            f"{first_line(error)}"
         ) from error
 
 

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 from rich.table import Table
 
+from dpk_assets.binding import Binding, BuildFailed
 from dpk_assets.cli.terminal import printable
-from dpk_assets.pipeline import Binding, BuildFailed
 from dpk_assets.summary import StepSummary, Summary
 from resources import workers
 from resources.build import name_some

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from dpk_assets.pipeline import Binding
+    from dpk_assets.binding import Binding
 
 _FLAGS = (
     click.argument("recipe"),
@@ -61,7 +61,7 @@ class PipelineFlags:
         return parse_settings(self.settings)
 
     def bind(self) -> Binding:
-        from dpk_assets.pipeline import bind
+        from dpk_assets.binding import bind
 
         return bind(
             self.recipe,

@@ -23,8 +23,8 @@ def run(until: str | None, dry_run: bool, as_json: bool, **flags: Any) -> int:
     RECIPE is a built-in name (see `dpk list`), a YAML file (ours or Data-Juicer's), or one
     transform's name. Exits 1 if an input is malformed or a step fails, and 2 for a wrong call.
     """
+    from dpk_assets.binding import BuildFailed
     from dpk_assets.cli import display
-    from dpk_assets.pipeline import BuildFailed
 
     binding = PipelineFlags(**flags).bind()
 

@@ -1,11 +1,12 @@
 """Turns a Data-Juicer recipe into one of ours: a source, a step for each operator, and exports."""
 
-import os
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+
+import loky
 
 from dpk_assets.data_juicer import places
 from dpk_assets.data_juicer.keys import IGNORED_IN_OPERATORS, Config
@@ -140,5 +141,4 @@ def _runtime(config: Config) -> Options:
     if config.executor_type.startswith("ray"):
         return {"runtime": "ray", "address": config.ray_address}
     # Recipes are written on large machines, and workers beyond the cores only cost memory.
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return {"workers": min(config.np, cores)} if config.np and config.np > 0 else {}
+    return {"workers": min(config.np, loky.cpu_count())} if config.np and config.np > 0 else {}

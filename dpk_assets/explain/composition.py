@@ -13,6 +13,7 @@ from dpk_assets.explain.output import Output
 from dpk_assets.explain.reading import Rows
 from resources.manifest import WHOLE
 from transforms.base import Threshold
+from transforms.columns import value_counts
 
 CODE_LANGUAGE = "programming_language"
 MOST_LANGUAGES = 12
@@ -55,8 +56,7 @@ def languages(output: Output) -> list[Languages]:
             continue
         counts: Counter[str] = Counter()
         for batch in rows.batches([column]):
-            tallies = batch[column].fill_null("unknown").value_counts().to_pylist()
-            counts.update({tally["values"]: tally["counts"] for tally in tallies})
+            counts.update(value_counts(batch[column].fill_null("unknown")))
         ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
         others = sum(count for _, count in ranked[MOST_LANGUAGES:])
         if counts:

@@ -7,8 +7,8 @@ so the fingerprints are checked against the record and against each other.
 from collections.abc import Mapping, Sequence
 from posixpath import dirname
 
+from resources import fingerprints
 from resources.catalog import Piece
-from resources.digests import digest
 from resources.manifest import WHOLE, Manifest, Stage, Unit
 from resources.record import StepRecord
 from resources.storage import FileInfo
@@ -33,10 +33,7 @@ def current_results(
         if step.parent:
             inputs = {shard: manifest.digest for shard, manifest in current[step.parent].items()}
         else:
-            inputs = {
-                shard: digest([(p.source, p.record.sha256, p.record.error, vars(p.part)) for p in pieces])
-                for shard, pieces in shards.items()
-            }
+            inputs = {shard: fingerprints.of_inputs(pieces) for shard, pieces in shards.items()}
         keys, decisions, results = (
             {
                 shard: manifests[unit]
@@ -45,7 +42,7 @@ def current_results(
             }
             for stage in (Stage.KEYS, Stage.DECISIONS, Stage.SHARD)
         )
-        corpus = digest([*inputs.items(), *((shard, manifest.digest) for shard, manifest in keys.items())])
+        corpus = fingerprints.of_corpus(inputs.items(), ((shard, m.digest) for shard, m in keys.items()))
         if results:
             decided = {
                 shard: m.digest for shard, m in decisions.items() if m.fingerprint.get("corpus") == corpus
@@ -59,7 +56,7 @@ def current_results(
             }
         else:
             if step.is_export:
-                corpus = _all_results({name: current[name] for name in lineages[step.parent]})
+                corpus = fingerprints.of_lineage({name: current[name] for name in lineages[step.parent]})
             whole = manifests.get(Unit(step.name, Stage.WHOLE), Manifest())
             found = {WHOLE: whole} if whole.fingerprint.get("corpus") == corpus else {}
         current[step.name] = {
@@ -68,16 +65,6 @@ def current_results(
             if step.identity.items() <= manifest.fingerprint.items() and _is_whole(manifest, files)
         }
     return current
-
-
-def _all_results(steps: Mapping[str, Results]) -> str:
-    """What an export of the whole corpus is made from."""
-    return digest(
-        {
-            name: [(shard, m.digest, m.ledger_digest) for shard, m in found.items()]
-            for name, found in steps.items()
-        }
-    )
 
 
 def _listing(store: Store, manifests: Mapping[Unit, Manifest]) -> dict[str, FileInfo]:

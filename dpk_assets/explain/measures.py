@@ -13,7 +13,7 @@ from dpk_assets.explain.output import Output
 from dpk_assets.explain.reading import Rows
 from resources.record import StepRecord
 from transforms.base import Threshold
-from transforms.columns import IDENTITY
+from transforms.columns import IDENTITY, is_list, is_number
 from transforms.outcome import LEDGER
 
 GLIMPSED_SHARDS = 24
@@ -35,7 +35,7 @@ class Measure:
 def numbers(column: pa.ChunkedArray) -> Floats:
     """Nulls become NaN."""
     values: Floats = (
-        (pc.list_flatten(column) if _is_list(column.type) else column)
+        (pc.list_flatten(column) if is_list(column.type) else column)
         .cast(pa.float64(), safe=False)
         .to_numpy()
     )
@@ -50,16 +50,11 @@ def glimpse(rows: Rows, columns: Sequence[str]) -> Iterator[pa.Table]:
             yield batch.take(np.arange(0, len(batch), -(-len(batch) // GLIMPSED_ROWS)))
 
 
-def _is_list(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind))
-
-
 def is_numeric(schema: pa.Schema, name: str) -> bool:
     if name not in schema.names:
         return False
     kind = schema.field(name).type
-    kind = kind.value_type if _is_list(kind) else kind
-    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+    return is_number(kind.value_type if is_list(kind) else kind)
 
 
 def measures(output: Output, step: StepRecord) -> list[Measure]:
@@ -104,7 +99,7 @@ def measures(output: Output, step: StepRecord) -> list[Measure]:
             histogram,
             named[name],
             unmeasured=0 if name in inherited else removed - named[name],
-            is_list=name in own and _is_list(kept.schema.field(name).type),
+            is_list=name in own and is_list(kept.schema.field(name).type),
         )
         for name, histogram in histograms.items()
         if histogram.total

@@ -2,20 +2,19 @@
 
 import errno
 import io
-import posixpath
 from base64 import b64encode
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import zip_longest
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.reading import Rows
+from resources.integrity import outside_location
 from resources.record import StepRecord
-from resources.storage import split_file
+from resources.storage import open_folder, split_file
 from transforms.base import Context
 from transforms.errors import UsageError
-from transforms.image._pictures import BadImage, Picture
+from transforms.image._pictures import BadImage, Picture, pictures_of
 
 SIDE = 160
 PER_DOCUMENT = 2
@@ -33,9 +32,7 @@ class _InputFolder:
     url: str
 
     def open(self, path: str, source: str) -> BinaryIO:
-        if not (path.startswith("/") or "://" in path):
-            path = posixpath.join(self.url, posixpath.dirname(source), path)
-        folder, name = split_file(path)
+        folder, name = split_file(outside_location(open_folder(self.url), path, source))
         # As in a run, only regular files are opened.
         if folder.stat(name) is None:
             raise FileNotFoundError(errno.ENOENT, "No such file", path)
@@ -48,17 +45,10 @@ def thumbnails(output: Output, step: StepRecord, docs: Collection[int]) -> dict[
     columns = step.options["image_column"], step.options.get("image_bytes_column", "")
     inputs, found = cast(Context, _InputFolder(output.record.input)), {}
     for doc, row in Rows(output, output.steps[step.parent]).find(docs, columns).items():
-        paths, contents = (_listed(row.values.get(column)) for column in columns)
-        embedded = [content if content and isinstance(content, bytes) else None for content in contents]
-        found[doc] = [
-            _thumbnail(Picture(path, content, output.identity(doc)[0], inputs))
-            for path, content in zip_longest(paths, embedded if any(embedded) else [])
-        ]
+        paths, contents = (row.values.get(column) for column in columns)
+        pictures = pictures_of(paths, contents, output.identity(doc)[0], inputs)
+        found[doc] = [_thumbnail(picture) for picture in pictures[:PER_DOCUMENT]]
     return found
-
-
-def _listed(value: Any) -> list[Any]:
-    return value[:PER_DOCUMENT] if isinstance(value, list) else [value] if value else []
 
 
 def _thumbnail(picture: Picture) -> Thumbnail:

@@ -11,7 +11,7 @@ from dpk_assets.explain.reading import Rows
 from dpk_assets.explain.search import Found, search
 from dpk_assets.explain.stories import Story, stories
 from resources.tasks.numbering import POSITION_BITS, Docs
-from transforms.columns import IDENTITY
+from transforms.columns import IDENTITY, value_counts
 from transforms.errors import UsageError
 
 
@@ -66,8 +66,7 @@ def _tally(output: Output, docs: Docs) -> list[Tally]:
         for batch in ledger.batches([*IDENTITY.names, "reason"], shards.intersection(ledger.shards)):
             here = output.docs(batch)
             matching = docs[np.searchsorted(docs, here).clip(max=len(docs) - 1)] == here
-            counts = batch["reason"].filter(matching).value_counts().to_pylist()
-            reasons.update({count["values"]: count["counts"] for count in counts})
+            reasons.update(value_counts(batch["reason"].filter(matching)))
         ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))
         tallies += [Tally(step.name, reason, documents) for reason, documents in ranked]
     return tallies

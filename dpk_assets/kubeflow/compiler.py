@@ -8,11 +8,11 @@ from typing import Any
 
 from kfp import compiler, dsl, kubernetes
 
+from dpk_assets.binding import Binding
 from dpk_assets.kubeflow import components
 from dpk_assets.kubeflow.parcel import pack
 from dpk_assets.kubeflow.pods import Pods
 from dpk_assets.kubeflow.ray_cluster import specification
-from dpk_assets.pipeline import Binding
 from resources.executors.choice import RuntimeChoice
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import SecretStr
 
-from dpk_assets.pipeline import Binding
+from dpk_assets.binding import Binding
 from resources.steps import Step
 from transforms import registry
 from transforms.errors import UsageError

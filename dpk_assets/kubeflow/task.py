@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
+from dpk_assets.binding import BuildFailed, bind
 from dpk_assets.cli import display
 from dpk_assets.cli.terminal import printable
 from dpk_assets.kubeflow.parcel import unpack
 from dpk_assets.options import parse_yaml
-from dpk_assets.pipeline import BuildFailed, bind
 from transforms.errors import UsageError
 
 

@@ -6,10 +6,10 @@ from typing import Any, NoReturn
 
 import dagster as dg
 
+from dpk_assets.binding import Binding
 from dpk_assets.orchestration import metadata
 from dpk_assets.orchestration.checks import CHECKS
 from dpk_assets.orchestration.partitions import partitions_name, sync_partitions
-from dpk_assets.pipeline import Binding
 from dpk_assets.summary import total
 from resources.build import Build
 from resources.digests import digest

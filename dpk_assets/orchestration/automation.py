@@ -7,10 +7,10 @@ from itertools import islice
 
 import dagster as dg
 
+from dpk_assets.binding import Binding
 from dpk_assets.orchestration.assets import ADMITTED_TAG, INPUTS
 from dpk_assets.orchestration.partitions import covering_range, partitions_name, sync_partitions
 from dpk_assets.orchestration.report import REPORT, report_is_stale
-from dpk_assets.pipeline import Binding
 from resources.build import Build
 from resources.digests import digest
 from resources.graph import nodes_of

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import dagster as dg
 
+from dpk_assets.binding import Binding
 from dpk_assets.explain.publishing import refresh
 from dpk_assets.orchestration.assets import INPUTS, pipeline_assets, store_key
 from dpk_assets.orchestration.automation import Automation, Tick
 from dpk_assets.orchestration.report import report_asset
-from dpk_assets.pipeline import Binding
 from resources.build import Build
 from resources.runtimes import as_resource
 

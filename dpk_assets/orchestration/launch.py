@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager
 
 import dagster as dg
 
+from dpk_assets.binding import Binding
 from dpk_assets.orchestration.assets import ADMITTED_TAG, INPUTS, pipeline_assets, store_key
 from dpk_assets.orchestration.partitions import covering_range, sync_partitions
-from dpk_assets.pipeline import Binding
 from resources.build import Build
 from resources.steps import Node
 from transforms.errors import UsageError

@@ -2,11 +2,11 @@
 
 import dagster as dg
 
+from dpk_assets.binding import Binding
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.publishing import REPORT as REPORT_FILE
 from dpk_assets.explain.publishing import is_stale, left_alone, publish
 from dpk_assets.orchestration.assets import build_of, store_key
-from dpk_assets.pipeline import Binding
 from resources.build import Build
 from transforms.errors import UsageError
 

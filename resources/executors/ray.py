@@ -15,8 +15,8 @@ import cloudpickle
 from resources.executors.base import WORKER_ENVIRONMENT, Check, Executor, Failure, Needs, Result, Task
 from resources.executors.processes import TRIES
 from resources.executors.ray_session import connected
-from resources.executors.remote import PATIENCE_SECONDS, Patience, first_line, portable_runner
-from transforms.errors import UsageError, install_hint
+from resources.executors.remote import PATIENCE_SECONDS, Patience, portable_runner
+from transforms.errors import UsageError, first_line, install_hint
 
 
 def _worker_class(check: Check | None) -> type:

@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 import loky
 
-from resources.executors.remote import environment, first_line, require_listener, signals_kept
-from transforms.errors import UsageError
+from resources.executors.remote import environment, require_listener, signals_kept
+from transforms.errors import UsageError, first_line, one_line
 
 QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
 # Only descriptions of tasks pass through it, so Ray need not set aside its usual 30% of memory.
@@ -116,6 +116,6 @@ def _server_died(address: str, error: Exception) -> bool:
 
 
 def _cause(error: Exception) -> str:
-    lines = str(error).strip().split("\n")
-    from_the_head = isinstance(error, ConnectionAbortedError)  # A traceback, whose last line says why.
-    return lines[-1] if from_the_head else " ".join(map(str.strip, lines))[:400]
+    if isinstance(error, ConnectionAbortedError):  # The head's traceback, whose last line says why.
+        return str(error).strip().rpartition("\n")[2]
+    return one_line(error)[:400]

@@ -46,10 +46,6 @@ def require_listener(addresses: str, default_port: int, what: str) -> None:
     raise UsageError(f"Cannot reach {what} at {addresses}: {problem}.")
 
 
-def first_line(error: object) -> str:
-    return str(error).strip().partition("\n")[0]
-
-
 @contextmanager
 def environment(variables: Mapping[str, str]) -> Iterator[None]:
     """For the processes that are started in the block."""

@@ -15,9 +15,9 @@ from uuid import uuid4
 import cloudpickle
 
 from resources.executors.base import WORKER_ENVIRONMENT, Check, Executor, Failure, Needs, Result, Task
-from resources.executors.remote import Patience, first_line, portable_runner
+from resources.executors.remote import Patience, portable_runner
 from resources.executors.spark_session import Session, require_spark, spark_session
-from transforms.errors import UsageError
+from transforms.errors import UsageError, first_line
 
 # The driver holds all tasks of a job. With this many for each core, few cores idle at a job's end.
 TASKS_PER_CORE = 32

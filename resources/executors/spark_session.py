@@ -16,7 +16,7 @@ from platformdirs import user_log_path
 
 from resources.executors.processes import TRIES
 from resources.executors.remote import environment, require_listener, signals_kept
-from transforms.errors import UsageError, install_hint
+from transforms.errors import UsageError, install_hint, one_line
 
 DEFAULTS = {"spark.app.name": "dpk-assets", "spark.ui.showConsoleProgress": "false"}
 LOCAL_DEFAULTS = {
@@ -105,9 +105,9 @@ def _new_log() -> Path:
 def _cause(error: Exception, log: Path) -> str:
     """A JVM that started answers with an exception. One that did not has left its reason in the log."""
     if java_error := getattr(error, "java_exception", None):
-        return " ".join(str(java_error.getMessage()).split())
+        return one_line(java_error.getMessage())
     if "JAVA_GATEWAY_EXITED" not in str(error):
-        return " ".join(str(error).split())
+        return one_line(error)
     text = log.read_text(errors="replace")
     if "UnsupportedClassVersionError" in text:
         return "it needs Java 17 or later"

@@ -9,6 +9,7 @@ from resources.manifest import Manifest, Unit
 from resources.store import Transaction, ledger_path, rows_path
 from resources.tables import TableWriter, text_bytes
 from resources.tasks.job import Job
+from transforms.columns import value_counts
 from transforms.outcome import LEDGER
 
 
@@ -33,8 +34,6 @@ def write_documents(
                 if removed["reason"].null_count:
                     raise ValueError("a row was removed without a reason")
                 ledger.write(removed)
-                reasons.update(
-                    {row["values"]: row["counts"] for row in removed["reason"].value_counts().to_pylist()}
-                )
+                reasons.update(value_counts(removed["reason"]))
     rows.describe(manifest)
     manifest.removed, manifest.ledger_digest = dict(reasons), ledger.digest.hexdigest()

@@ -1,7 +1,6 @@
 """What a worker is told, and what it offers the transform in turn."""
 
 import errno
-import posixpath
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -11,7 +10,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from resources.integrity import outside_stamp
+from resources.integrity import outside_location, outside_stamp
 from resources.manifest import Manifest, Unit
 from resources.steps import Step
 from resources.storage import Folder, split_file
@@ -73,12 +72,7 @@ class Work:
         self._stats[name] += int(amount)
 
     def open(self, path: str, source: str) -> BinaryIO:
-        relative = not (path.startswith("/") or "://" in path)
-        location = (
-            self._job.inputs.locate(posixpath.join(posixpath.dirname(source), path)) if relative else path
-        )
-        if "://" in location and not location.startswith("s3://"):
-            raise FileNotFoundError(errno.ENOENT, "Only local paths and s3:// are opened", path)
+        location = outside_location(self._job.inputs, path, source)
         # The stamp is taken first, so that a file that changes meanwhile is seen as changed.
         if self.manifest.reads.setdefault(location, outside_stamp(location)) is None:
             raise FileNotFoundError(errno.ENOENT, "No such file", path)

@@ -13,9 +13,9 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
+from dpk_assets.binding import bind
 from dpk_assets.cli.kfp import kfp
 from dpk_assets.kubeflow.parcel import pack, unpack
-from dpk_assets.pipeline import bind
 from dpk_assets.recipe import built_in_recipes
 from tests.deploy.cluster_kit import outside_kubernetes, run
 from tests.pipeline_kit import dataset, dpk, rows, write_texts

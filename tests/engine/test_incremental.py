@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from dpk_assets import BuildFailed, UsageError
-from dpk_assets.pipeline import bind
+from dpk_assets.binding import bind
 from tests.pipeline_kit import build, dataset, ledger, rows, write_texts, write_zip, zip_bytes
 
 STEPS = ["code2parquet", "ededup", {"filter": {"criteria_list": ["size < 100"]}}, "noop", "profiler"]

@@ -4,9 +4,9 @@ import dagster as dg
 import pytest
 
 from dpk_assets import BuildFailed, Pipeline
+from dpk_assets.binding import bind
 from dpk_assets.explain.output import Output, open_store
 from dpk_assets.explain.publishing import refresh
-from dpk_assets.pipeline import bind
 from resources.store import OutputBusy
 from tests.explain.explain_kit import PLAIN, command, report, story, why, write_texts
 from tests.orchestration.project import InProcessRuntime

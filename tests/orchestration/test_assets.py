@@ -7,7 +7,7 @@ import dagster as dg
 import pytest
 
 from dpk_assets import BuildFailed, Pipeline, PythonRuntime
-from dpk_assets.pipeline import bind
+from dpk_assets.binding import bind
 from tests.engine.test_crashes import TROUBLED
 from tests.orchestration.project import RECIPE, Project
 from tests.pipeline_kit import rows, write_texts, write_zip

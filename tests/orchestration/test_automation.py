@@ -3,7 +3,7 @@
 import dagster as dg
 import pytest
 
-from dpk_assets.pipeline import bind
+from dpk_assets.binding import bind
 from tests.orchestration.project import RECIPE, Project
 from tests.pipeline_kit import rows, write_zip, zip_bytes
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import psutil
 
-from dpk_assets.pipeline import bind, finish
+from dpk_assets.binding import bind, finish
 from resources.executors.base import Executor
 from resources.graph import nodes_of
 from tests.pipeline_kit import write_texts

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from dpk_assets import RayRuntime, SparkRuntime, UsageError
-from dpk_assets.pipeline import bind
+from dpk_assets.binding import bind
 from resources.executors.base import Needs
 from resources.executors.ray_session import START_TRIES
 from tests.pipeline_kit import build, dataset, dpk, rows, write_texts

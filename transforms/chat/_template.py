@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Mapping
 from datetime import datetime
 from functools import partial
-from pathlib import Path
 from typing import Any, NoReturn
 
 from jinja2 import TemplateError, TemplateSyntaxError, nodes
@@ -13,7 +12,6 @@ from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from transforms.errors import UsageError
-from transforms.models import model_file
 from transforms.tokens._tokenizer import Tokenizer
 
 # Some templates print today's date, and no result may depend on the clock.
@@ -26,7 +24,7 @@ def model_template(tokenizer: Tokenizer, with_tools: bool) -> str:
         return source
     if source := _text_beside(tokenizer, "chat_template.jinja"):
         return source
-    entry = _settings(tokenizer, "tokenizer_config.json").get("chat_template")
+    entry = tokenizer.settings("tokenizer_config.json").get("chat_template")
     if isinstance(entry, list):
         named = {each["name"]: each["template"] for each in entry}
         entry = named["tool_use"] if with_tools and "tool_use" in named else named.get("default")
@@ -40,9 +38,9 @@ def model_template(tokenizer: Tokenizer, with_tools: bool) -> str:
 
 def special_tokens(tokenizer: Tokenizer) -> dict[str, str]:
     """`bos_token` and the like, which templates use as variables."""
-    settings = _settings(tokenizer, "tokenizer_config.json")
+    settings = tokenizer.settings("tokenizer_config.json")
     if "added_tokens_decoder" not in settings:
-        settings |= _settings(tokenizer, "special_tokens_map.json")
+        settings |= tokenizer.settings("special_tokens_map.json")
     spelled = {
         name: value.get("content") if isinstance(value, dict) else value
         for name, value in settings.items()
@@ -79,16 +77,5 @@ class _GenerationTag(Extension):
         return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
 
 
-def _settings(tokenizer: Tokenizer, filename: str) -> dict[str, Any]:
-    try:
-        return dict(json.loads(_text_beside(tokenizer, filename) or "{}"))
-    except ValueError as error:
-        raise UsageError(f"the {filename} of {tokenizer.name} is not JSON: {error}") from None
-
-
 def _text_beside(tokenizer: Tokenizer, filename: str) -> str | None:
-    model = str(tokenizer.path.parent) if Path(tokenizer.name).exists() else tokenizer.name
-    try:
-        return model_file(model, filename, tokenizer.revision, tokenizer.token).read_text("utf-8")
-    except UsageError:
-        return None
+    return path.read_text("utf-8") if (path := tokenizer.file_beside(filename)) else None

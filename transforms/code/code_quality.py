@@ -11,7 +11,7 @@ from pydantic import Field
 from transforms.base import Annotator, Context, LocalPath
 from transforms.casing import lowered
 from transforms.code._language_column import check_language_column
-from transforms.columns import Values
+from transforms.columns import Values, ratio
 from transforms.text._characters import UNICODE
 from transforms.tokens._tokenizer import Tokenizer
 
@@ -96,25 +96,21 @@ class CodeQuality(Annotator):
         top_two = np.where(counts["second_word"], counts["top_word"] + counts["second_word"], 0)
 
         return flags | {
-            "line_mean": _ratio(counts["line_characters"], lines),
+            "line_mean": ratio(counts["line_characters"], lines),
             "line_max": counts["longest_line"],
             "total_num_lines": lines,
-            "avg_longest_lines": _ratio(counts["longest_lines"], np.minimum(lines, LONGEST_LINES)),
-            "alphanum_frac": _ratio(counts["alphanumerics"], length),
-            "char_token_ratio": _ratio(length, self.encoder.count(texts))
+            "avg_longest_lines": ratio(counts["longest_lines"], np.minimum(lines, LONGEST_LINES)),
+            "alphanum_frac": ratio(counts["alphanumerics"], length),
+            "char_token_ratio": ratio(length, self.encoder.count(texts))
             if self.encoder
             else pa.nulls(len(batch)),
             "is_html": _is_text_rich_html(texts, languages),
-            "top_word_percent": _ratio(counts["top_word"], counts["words"]) * 100,
-            "top_two_words_percent": _ratio(top_two, counts["words"]) * 100,
-            "alpha_percent": _ratio(counts["letters"], length) * 100,
+            "top_word_percent": ratio(counts["top_word"], counts["words"]) * 100,
+            "top_two_words_percent": ratio(top_two, counts["words"]) * 100,
+            "alpha_percent": ratio(counts["letters"], length) * 100,
             "max_encoded_data_length": counts["longest_encoded"],
-            "encoded_data_percent": _ratio(counts["encoded"], length),
+            "encoded_data_percent": ratio(counts["encoded"], length),
         }
-
-
-def _ratio(part: NDArray[np.int64], whole: NDArray[np.int64]) -> NDArray[np.float64]:
-    return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole > 0))
 
 
 def _flags(texts: pa.Array, languages: pa.ChunkedArray, line_feeds: NDArray[np.int64]) -> dict[str, Any]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from transforms.base import Threshold
-from transforms.errors import UsageError, did_you_mean
+from transforms.errors import UsageError, did_you_mean, first_line
 
 Node = dict[str, Any]
 
@@ -78,10 +78,10 @@ class Criterion:
             # Aggregates and UNNEST are allowed after SELECT, but not after WHERE.
             found = _query(f"SELECT {self.sql} FROM batch WHERE {self.sql}", table).schema.field(0).type
         except duckdb.Error as error:
-            if missing := [name for name in unknown if f'"{name}"' in _first_line(error)]:
+            if missing := [name for name in unknown if f'"{name}"' in first_line(error)]:
                 hint = did_you_mean(missing[0], schema.names, "columns")
                 raise UsageError(f"there is no column '{missing[0]}' for `{self.text}`. {hint}") from error
-            raise UsageError(f"the criterion `{self.text}` is wrong: {_first_line(error)}") from error
+            raise UsageError(f"the criterion `{self.text}` is wrong: {first_line(error)}") from error
         if not (pa.types.is_boolean(found) or pa.types.is_integer(found)):
             raise UsageError(f"the criterion `{self.text}` gives {found}, not true or false.")
 
@@ -117,7 +117,7 @@ def evaluate(criteria: Sequence[Criterion], batch: pa.Table) -> NDArray[np.bool_
             )
         except (duckdb.DataError, duckdb.InvalidInputException) as error:
             if len(criteria) == 1:
-                cause = _first_line(error)
+                cause = first_line(error)
                 raise UsageError(f"the criterion `{criteria[0].text}` fails on a row: {cause}") from error
     return np.concatenate([evaluate([criterion], batch) for criterion in criteria])
 
@@ -151,7 +151,7 @@ def _volatile_functions() -> set[str]:
 def _syntax_tree(statement: str, text: str) -> Node:
     parsed = json.loads(_rows("SELECT json_serialize_sql(?::VARCHAR)", [statement])[0][0])
     if parsed["error"] or len(parsed["statements"]) != 1:
-        cause = _first_line(parsed.get("error_message", "it holds several statements"))
+        cause = first_line(parsed.get("error_message", "it holds several statements"))
         raise UsageError(f"the criterion `{text}` is not one SQL expression: {cause}")
     tree: Node = parsed["statements"][0]["node"]
     return tree
@@ -159,10 +159,6 @@ def _syntax_tree(statement: str, text: str) -> Node:
 
 def _refused(text: str, what: str) -> UsageError:
     return UsageError(f"the criterion `{text}` uses {what}, but may depend only on the values of one row.")
-
-
-def _first_line(error: object) -> str:
-    return str(error).strip().partition("\n")[0]
 
 
 def _walk(value: Any) -> Iterator[Node]:

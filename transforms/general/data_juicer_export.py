@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from pydantic import ByteSize, model_validator
 
 from transforms.base import Context
+from transforms.columns import is_list
 from transforms.export import Asset, CorpusExport, Files
 from transforms.general._presentation import HASHES, STATS, Presenter
 
@@ -103,7 +104,7 @@ def _content_bytes(values: pa.Array) -> int:
     kind = values.type
     if pa.types.is_struct(kind):
         return sum(map(_content_bytes, values.flatten()))
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+    if is_list(kind) or pa.types.is_fixed_size_list(kind):
         return 4 * len(values) + _content_bytes(values.flatten())
     if kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary()):
         return 4 * len(values) + int(pc.sum(pc.binary_length(values), min_count=0).as_py())

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from pydantic import field_validator
 
 from transforms.base import Context, Filter, Threshold, Verdict
-from transforms.columns import IDENTITY
+from transforms.columns import IDENTITY, is_number
 from transforms.errors import UsageError
 
 if TYPE_CHECKING:
@@ -116,7 +116,4 @@ def _measure(criterion: "Criterion", schema: pa.Schema) -> str | None:
     columns = criterion.columns(schema)
     if criterion.tree["type"] == "CONJUNCTION_OR" and (bounds := criterion.thresholds()):
         columns = [name for name in columns if name.lower() in {bound.measure.lower() for bound in bounds}]
-    kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
-    if len(columns) == 1 and any(is_kind(schema.field(columns[0]).type) for is_kind in kinds):
-        return columns[0]
-    return None
+    return columns[0] if len(columns) == 1 and is_number(schema.field(columns[0]).type) else None

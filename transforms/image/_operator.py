@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import zip_longest
 from typing import Any, ClassVar, Literal, TypeAlias
 
 import numpy as np
@@ -11,7 +10,7 @@ import pyarrow as pa
 from transforms.base import Context, Transform, Verdict
 from transforms.columns import SOURCE, is_text
 from transforms.errors import UsageError
-from transforms.image._pictures import BadImage, Picture
+from transforms.image._pictures import BadImage, Picture, pictures_of
 from transforms.text._operator import ALIASES, RangeFilter
 
 Measured: TypeAlias = Sequence[tuple[float, ...]] | BadImage
@@ -47,22 +46,17 @@ class ImageOperator(Transform):
                     raise UsageError(f"the column '{name}' holds {found}, not image {noun} or lists of them.")
 
     def pictures(self, batch: pa.Table, context: Context) -> Iterator[list[Picture]]:
-        paths, contents = _lists(batch, self.image_column), _lists(batch, self.image_bytes_column)
-        for source, row_paths, row_contents in zip(batch[SOURCE].to_pylist(), paths, contents, strict=True):
-            embedded = [
-                content if isinstance(content, bytes) and content else None for content in row_contents
-            ]
-            pairs = zip_longest(row_paths, embedded if any(embedded) else [])
-            yield [Picture(path, content, source, context) for path, content in pairs]
+        paths, contents = _cells(batch, self.image_column), _cells(batch, self.image_bytes_column)
+        for row in zip(paths, contents, batch[SOURCE].to_pylist(), strict=True):
+            yield pictures_of(*row, context)
 
 
 def _is_bytes(data_type: pa.DataType) -> bool:
     return bool(pa.types.is_binary(data_type) or pa.types.is_large_binary(data_type))
 
 
-def _lists(batch: pa.Table, column: str) -> list[list[Any]]:
-    values = batch[column].to_pylist() if column in batch.schema.names else [None] * len(batch)
-    return [value if isinstance(value, list) else [value] if value else [] for value in values]
+def _cells(batch: pa.Table, column: str) -> list[Any]:
+    return list(batch[column].to_pylist()) if column in batch.schema.names else [None] * len(batch)
 
 
 class ImageFilter(ImageOperator, RangeFilter):

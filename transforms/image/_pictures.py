@@ -7,7 +7,8 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, BinaryIO, TypeVar
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
 
 from transforms.base import Context
 
@@ -88,6 +89,17 @@ class Picture:
                 raise
             except Exception as error:
                 raise BadImage("broken_image", f"{self.name}: {error}") from None
+
+
+def pictures_of(paths: Any, contents: Any, source: str, context: Context) -> list[Picture]:
+    """From a row's two cells, each of which holds a list, one value or nothing."""
+    embedded = [content if isinstance(content, bytes) and content else None for content in _listed(contents)]
+    pairs = zip_longest(_listed(paths), embedded if any(embedded) else [])
+    return [Picture(path, content, source, context) for path, content in pairs]
+
+
+def _listed(cell: Any) -> list[Any]:
+    return cell if isinstance(cell, list) else [cell] if cell else []
 
 
 @contextmanager

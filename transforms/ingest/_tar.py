@@ -16,6 +16,7 @@ from isal import igzip
 
 from transforms.errors import MalformedInput
 from transforms.ingest._members import DAMAGE, Limits, Member, Refusal
+from transforms.ingest._reading import Watched
 
 READ_SIZE = 1 << 20
 # `tarfile` recurses for each extended header in a row.
@@ -30,7 +31,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
 
 
 def tar_members(stream: BinaryIO, size: int, limits: Limits) -> Iterator[Member]:
-    source = _Source(stream)
+    source = Watched(stream)
     try:
         yield from _members(_Unpacked(io.BufferedReader(source, READ_SIZE), size, limits), limits)
     except _DAMAGE as error:
@@ -72,26 +73,6 @@ def _date(seconds: float) -> str | None:
         return (datetime(1970, 1, 1) + timedelta(seconds=int(seconds))).isoformat()
     except (OverflowError, ValueError):
         return None
-
-
-class _Source(io.RawIOBase):
-    """Remembers a failure of the disk or network, since decompressors raise OSError for bad data too."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self.stream = stream
-        self.failure: OSError | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            data = self.stream.read(len(buffer))
-        except OSError as error:
-            self.failure = error
-            raise
-        buffer[: len(data)] = data
-        return len(data)
 
 
 class _Unpacked:

@@ -1,4 +1,3 @@
-import codecs
 import posixpath
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,13 +9,14 @@ from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import ByteSize, Field, field_validator
+from pydantic import ByteSize, Field
 
 from transforms.base import Context, LocalPath
 from transforms.columns import BATCH_BYTES, BATCH_ROWS, IDENTITY, POSITION
 from transforms.errors import UsageError
 from transforms.ingest._languages import language_of, linguist_table, read_table
 from transforms.ingest._members import Limits, Member, Refusal, as_utf8
+from transforms.ingest._reading import Encoding
 from transforms.ingest._tar import tar_members
 from transforms.ingest._zip import ZipReader
 from transforms.models import file_digest
@@ -37,7 +37,7 @@ class Code2Parquet(Source):
     `too_large`, `corrupt` or `unsupported`. Nothing is extracted to disk.
     """
 
-    encoding: str = "utf-8"
+    encoding: Encoding = "utf-8"
     """The encoding of members that have no byte-order mark."""
     detect_programming_lang: bool = True
     """Whether to add `programming_language`, which is `unknown` where the file's name does not tell."""
@@ -53,15 +53,6 @@ class Code2Parquet(Source):
     """An archive with more entries is refused."""
     max_expansion: float = Field(500, ge=1)
     """An archive that unpacks to over 256 MB and to more than this many times its size is refused."""
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str) -> str:
-        try:
-            "a".encode(name)
-        except LookupError:
-            raise ValueError(f"there is no text encoding '{name}'") from None
-        return codecs.lookup(name).name
 
     @cached_property
     def languages(self) -> Mapping[str, str]:

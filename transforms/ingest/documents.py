@@ -1,4 +1,3 @@
-import codecs
 from collections.abc import Iterator, Mapping, Sequence
 
 import pyarrow as pa
@@ -14,6 +13,7 @@ from transforms.ingest._documents.json_files import JsonReader
 from transforms.ingest._documents.parquet_files import ParquetReader
 from transforms.ingest._documents.reader import Reader
 from transforms.ingest._documents.text_files import CsvReader, TextReader
+from transforms.ingest._reading import Encoding
 from transforms.source import Extent, InputFile, Inspection, Part, Skipped, Source
 
 _READERS: dict[str, type[Reader]] = {
@@ -47,7 +47,7 @@ class Documents(Source):
     """Read only files with these suffixes, such as `.jsonl`. Empty means every known format."""
     suffix_column: str | None = None
     """Add a column of this name with each file's suffix, such as `.jsonl.gz`."""
-    encoding: str | None = None
+    encoding: Encoding | None = None
     """The encoding of text files that have no byte-order mark, if it is not UTF-8."""
     delimiter: str | None = Field(None, min_length=1, max_length=1)
     """What parts the cells of CSV and TSV files. By default, the header shows it."""
@@ -66,15 +66,6 @@ class Documents(Source):
                     f"'{suffix}' files cannot be read. {did_you_mean(suffix, _READERS, 'formats')}"
                 )
         return dotted
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, encoding: str | None) -> str | None:
-        try:
-            "".encode(encoding or "utf-8")
-        except LookupError:
-            raise ValueError(f"there is no text encoding '{encoding}'") from None
-        return codecs.lookup(encoding).name if encoding else None
 
     def accepts(self, path: str) -> bool:
         if any(name.startswith(".") or name in _NOT_DATA for name in path.split("/")):

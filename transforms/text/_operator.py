@@ -17,11 +17,6 @@ ALIASES = {"text_key": "text_column"}
 UNLIMITED = 2**63 - 1
 
 
-def ratio(part: NDArray[Any], whole: NDArray[Any]) -> NDArray[np.float64]:
-    """0.0 where the whole is nothing."""
-    return np.asarray(np.divide(part, whole, out=np.zeros(len(part)), where=whole != 0))
-
-
 class TextMapper(Mapper):
     aliases: ClassVar[Mapping[str, str]] = ALIASES
 

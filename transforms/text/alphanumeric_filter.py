@@ -6,9 +6,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from transforms.base import LocalPath, Threshold
-from transforms.columns import text_buffers
+from transforms.columns import ratio, text_buffers
 from transforms.text._characters import UNICODE, is_alphanumeric, is_letter
-from transforms.text._operator import TextFilter, ratio
+from transforms.text._operator import TextFilter
 from transforms.tokens._tokenizer import Tokenizer
 
 

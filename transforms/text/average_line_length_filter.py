@@ -4,8 +4,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from transforms.base import Threshold
-from transforms.columns import text_buffers
-from transforms.text._operator import TextFilter, ratio
+from transforms.columns import ratio, text_buffers
+from transforms.text._operator import TextFilter
 
 
 class AverageLineLengthFilter(TextFilter):

@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from transforms.base import Threshold
-from transforms.text._operator import TextFilter, ratio
+from transforms.columns import ratio
+from transforms.text._operator import TextFilter
 
 
 class CharacterRepetitionFilter(TextFilter):

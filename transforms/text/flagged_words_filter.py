@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from pydantic import PositiveInt, TypeAdapter
 
 from transforms.base import LocalPath, Threshold
-from transforms.errors import UsageError, did_you_mean
+from transforms.columns import ratio
+from transforms.errors import UsageError, did_you_mean, first_line
 from transforms.text._language_models import WordFilter, data_juicer_folder
-from transforms.text._operator import ratio
 
 if TYPE_CHECKING:
     from transforms.text._words import WordSet
@@ -95,7 +95,6 @@ def _read_lists(path: Path) -> dict[str, list[str]]:
     try:
         return TypeAdapter(dict[str, list[str]]).validate_python(json.loads(path.read_bytes()))
     except (OSError, ValueError) as error:
-        cause = str(error).splitlines()[0]
         raise UsageError(
-            f"{path} must be JSON that maps each language to a list of words: {cause}"
+            f"{path} must be JSON that maps each language to a list of words: {first_line(error)}"
         ) from error

@@ -4,9 +4,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from transforms.base import Threshold
-from transforms.columns import text_buffers
+from transforms.columns import ratio, text_buffers
 from transforms.text._characters import is_special
-from transforms.text._operator import TextFilter, ratio
+from transforms.text._operator import TextFilter
 
 
 class SpecialCharactersFilter(TextFilter):

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from transforms.base import Threshold
+from transforms.columns import ratio
 from transforms.text._language_models import WordFilter
-from transforms.text._operator import ratio
 
 
 class WordRepetitionFilter(WordFilter):

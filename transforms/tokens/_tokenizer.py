@@ -83,20 +83,23 @@ class Tokenizer:
         """The id that ends a document, where the files beside the tokenizer name one."""
         if self.path.name != "tokenizer.json":
             return None
-        settings = self._settings("tokenizer_config.json")
+        settings = self.settings("tokenizer_config.json")
         token = settings.get("eos_token") or settings.get("sep_token")
         if token:
             return self._vocabulary.get(token["content"] if isinstance(token, dict) else token)
-        found = self._settings("config.json").get("eos_token_id")
+        found = self.settings("config.json").get("eos_token_id")
         return found[0] if isinstance(found, list) else found
 
-    def _settings(self, filename: str) -> dict[str, Any]:
+    def file_beside(self, filename: str) -> Path | None:
         model = str(self.path.parent) if Path(self.name).is_file() else self.name
         try:
-            path = model_file(model, filename, self.revision, self.token)
+            return model_file(model, filename, self.revision, self.token)
         except UsageError:
-            return {}
-        return _read_json(path)
+            return None
+
+    def settings(self, filename: str) -> dict[str, Any]:
+        """A JSON file beside the tokenizer; empty if there is none."""
+        return _read_json(path) if (path := self.file_beside(filename)) else {}
 
     @cached_property
     def _vocabulary(self) -> dict[str, int]:

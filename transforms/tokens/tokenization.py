@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from transforms.base import Context, Filter, LocalPath, Verdict
-from transforms.columns import IDENTITY, is_text
+from transforms.columns import IDENTITY, is_list, is_text
 from transforms.tokens._tokenizer import Tokenizer
 
 DOCUMENT_ID = "document_id"
@@ -46,8 +46,7 @@ class Tokenization(Filter):
         return [self.text_column] + ([] if self.doc_id_column == DOCUMENT_ID else [self.doc_id_column])
 
     def reads_as_text(self, data_type: pa.DataType) -> bool:
-        is_list = pa.types.is_list(data_type) or pa.types.is_large_list(data_type)
-        return is_text(data_type.value_type if is_list else data_type)
+        return is_text(data_type.value_type if is_list(data_type) else data_type)
 
     def adds(self) -> Mapping[str, pa.DataType]:
         return {"tokens": pa.list_(pa.int64()), "document_length": pa.int64(), "token_count": pa.int64()}

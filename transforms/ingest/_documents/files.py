@@ -13,6 +13,7 @@ import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from transforms.errors import MalformedInput
+from transforms.ingest._reading import Watched
 from transforms.source import InputFile
 
 BUFFER_BYTES = 1 << 20
@@ -52,30 +53,6 @@ def estimated_bytes(file: InputFile) -> int:
     return file.size * (_USUAL_COMPRESSION if Suffixes.of(file.path).compression else 1)
 
 
-class _Watched(io.RawIOBase):
-    """Remembers whether the disk or network failed: decoders raise OSError for bad data too."""
-
-    def __init__(self, stream: BinaryIO) -> None:
-        self.stream = stream
-        self.failure: OSError | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        return self.stream.seek(offset, whence)
-
-    def readinto(self, buffer: Any) -> int:
-        try:
-            return cast(io.BufferedIOBase, self.stream).readinto(buffer)
-        except OSError as error:
-            self.failure = error
-            raise
-
-
 @contextmanager
 def open_bytes(file: InputFile, buffer_bytes: int = BUFFER_BYTES) -> Iterator[BinaryIO]:
     """The file's uncompressed bytes. Whatever shows it to be damaged becomes MalformedInput."""
@@ -83,7 +60,7 @@ def open_bytes(file: InputFile, buffer_bytes: int = BUFFER_BYTES) -> Iterator[Bi
     if compression and not file.size:
         raise MalformedInput(f"the file is empty, which a whole {compression} file never is")
     with file.open() as original:
-        watched = _Watched(original)
+        watched = Watched(original)
         stream: BinaryIO = io.BufferedReader(watched, buffer_bytes)
         try:
             if compression:

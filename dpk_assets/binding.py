@@ -1,0 +1,162 @@
+"""A recipe bound to its input, output and runtime."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+from dpk_assets.explain.publishing import refresh
+from dpk_assets.options import DEFAULT_SHARD_SIZE, parse_size
+from dpk_assets.recipe import RecipeLike, load_recipe
+from dpk_assets.summary import Summary, summarize
+from resources.build import Build
+from resources.executors.choice import RuntimeChoice
+from resources.graph import Graph, nodes_of
+from resources.inputs import Inputs
+from resources.preflight import worker_check
+from resources.steps import Step
+from resources.storage import absolute, open_folder
+from resources.store import Store
+from resources.workers import Progress, Workers
+from transforms.errors import UsageError
+
+if TYPE_CHECKING:
+    import dagster as dg
+
+    from resources.runtimes import Runtime
+
+
+class BuildFailed(Exception):
+    """A step crashed or raised. The shards that were finished are kept."""
+
+    def __init__(self, summary: Summary, details: str) -> None:
+        super().__init__("; ".join(f"{error.step}: {error.message}" for error in summary.errors))
+        self.summary = summary
+        if details:
+            self.add_note(details)
+
+
+@dataclass(frozen=True)
+class Binding:
+    """All that a Pipeline is, for the rest of the package."""
+
+    name: str
+    description: str
+    steps: Sequence[Step]
+    input: str
+    output: str
+    runtime: Runtime | RuntimeChoice
+    shard_size: int
+
+    @contextmanager
+    def open(
+        self,
+        *,
+        writer: bool,
+        runtime: Runtime | None = None,
+        progress: Progress | None = None,
+        on_wait: Callable[[], None] | None = None,
+    ) -> Iterator[Build]:
+        store, inputs = Store(open_folder(self.output)), Inputs(self.input, self.output)
+        with ExitStack() as stack:
+            if writer:
+                stack.enter_context(store.writing(self.name, [step.name for step in self.steps], on_wait))
+            else:
+                store.check_format(self.name)
+            check = partial(worker_check, inputs, store.folder, writer=writer)
+            workers = stack.enter_context(
+                closing(Workers((runtime or self.runtime).executor, progress, check))
+            )
+            yield Build(self.name, self.steps, inputs, store, workers, self.shard_size, writer=writer)
+
+    def check_input_if_new(self) -> None:
+        """A wrong input must not leave an empty output folder behind."""
+        if not Store(open_folder(self.output)).check_format(self.name):
+            Inputs(self.input, self.output).list(Graph(self.steps).reader)
+
+    @contextmanager
+    def prepared(
+        self, until: str | None, *, writer: bool, progress: Progress | None = None
+    ) -> Iterator[tuple[Build, list[Step]]]:
+        """A build that knows its inputs and has passed every check, and the steps to run."""
+        steps = Graph(self.steps).until(until)
+        self.runtime.executor()  # Refuses a missing extra or Java.
+        self.check_input_if_new()
+        with self.open(writer=writer, progress=progress) as build:
+            for step in steps:
+                build.graph.state(step)
+            build.admit()
+            build.inspect()
+            build.check(steps)
+            if writer:
+                build.tidy()
+            yield build, steps
+
+    def dry_run(self, until: str | None = None) -> Summary:
+        with self.prepared(until, writer=False) as (build, steps):
+            return summarize(build, steps, dry_run=True)
+
+    def materialize(
+        self,
+        until: str | None,
+        history: Callable[[], AbstractContextManager[dg.DagsterInstance]] | None,
+        progress: Progress | None = None,
+    ) -> Summary:
+        with self.prepared(until, writer=True, progress=progress) as (build, steps):
+            if stale := build.plan.stale_nodes(nodes_of(steps)):
+                build.start_workers(stale)  # Outside Dagster, a refusal is still one line.
+
+                from dpk_assets.orchestration.launch import launch
+
+                launch(self, build, stale, history)
+            refresh(build.store)
+            return finish(build, steps)
+
+
+def finish(build: Build, steps: Sequence[Step]) -> Summary:
+    summary = summarize(build, steps)
+    if build.failures:
+        raise BuildFailed(summary, next(iter(build.failures.values())).traceback)
+    return summary
+
+
+def bind(
+    recipe: RecipeLike,
+    input: str | PathLike[str] | None,
+    output: str | PathLike[str] | None,
+    *,
+    name: str | None = None,
+    options: Mapping[str, Any] | None = None,
+    runtime: str | Runtime | None = None,
+    address: str | None = None,
+    workers: int | None = None,
+    shard_size: str | int = DEFAULT_SHARD_SIZE,
+) -> Binding:
+    loaded = load_recipe(recipe, options, output_given=output is not None)
+    defaults = loaded.defaults
+    input, output = input or defaults.get("input"), output or defaults.get("output")
+    if not input or not output:
+        raise UsageError(f"Name the {'output folder (-o)' if input else 'input (-i)'}.")
+    chosen: Runtime | RuntimeChoice
+    if isinstance(runtime, str | None):
+        address = address or (None if runtime else defaults.get("address"))
+        chosen = RuntimeChoice(
+            runtime or defaults.get("runtime", "python"), address, workers or defaults.get("workers")
+        )
+    else:
+        chosen = runtime
+    safe_name = re.sub(r"[^A-Za-z0-9_]+", "_", name or loaded.name).strip("_") or "pipeline"
+    return Binding(
+        safe_name,
+        loaded.description,
+        loaded.steps,
+        absolute(input),
+        absolute(output),
+        chosen,
+        parse_size(shard_size),
+    )

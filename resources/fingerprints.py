@@ -1,0 +1,27 @@
+"""The parts of a fingerprint that both a run's plan and the reader of a finished output work out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from resources.catalog import Piece
+from resources.digests import digest
+from resources.manifest import Manifest
+
+
+def of_inputs(pieces: Sequence[Piece]) -> str:
+    """What a shard of the source is made from."""
+    return digest([(p.source, p.record.sha256, p.record.error, vars(p.part)) for p in pieces])
+
+
+def of_corpus(parents: Iterable[tuple[str, str]], keys: Iterable[tuple[str, str]]) -> str:
+    """What a corpus-wide step decides from: each shard with its rows' digest, and with its keys'."""
+    return digest([*parents, *keys])
+
+
+def of_lineage(results: Mapping[str, Mapping[str, Manifest]]) -> str:
+    """What an export of the whole corpus is made from: the rows and ledgers of all steps before it."""
+    return digest(
+        {
+            step: [(shard, m.digest, m.ledger_digest) for shard, m in by_shard.items()]
+            for step, by_shard in results.items()
+        }
+    )
