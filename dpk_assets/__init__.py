@@ -21,8 +21,12 @@ if TYPE_CHECKING:
     from transforms.base import Mapper as Mapper
     from transforms.base import Verdict as Verdict
     from transforms.corpus import CorpusFilter as CorpusFilter
+    from transforms.errors import MalformedInput as MalformedInput
     from transforms.errors import UsageError as UsageError
     from transforms.export import Export as Export
+    from transforms.source import Extent as Extent
+    from transforms.source import Inspection as Inspection
+    from transforms.source import Skipped as Skipped
     from transforms.source import Source as Source
 
 _HOMES = {
@@ -40,6 +44,10 @@ _HOMES = {
     "Context": "transforms.base",
     "CorpusFilter": "transforms.corpus",
     "Source": "transforms.source",
+    "Extent": "transforms.source",
+    "Inspection": "transforms.source",
+    "Skipped": "transforms.source",
+    "MalformedInput": "transforms.errors",
     "Export": "transforms.export",
 }
 __all__ = list(_HOMES)

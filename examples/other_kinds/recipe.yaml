@@ -1,0 +1,4 @@
+steps:
+  - ./subtitles.py:Subtitles
+  - ./openings.py:Openings
+  - ./lines.py:Lines
