@@ -31,6 +31,8 @@ def specification(pods: Pods, most_workers: int) -> dict[str, Any]:
     volumes = {f"volume-{index}": volume for index, volume in enumerate(pods.volumes.items())}
     ports = {"gcs-server": 6379, "dashboard": 8265, "client": 10001}
     head = container | {
+        # gRPC's fork handlers crash some of the servers that the head starts for its clients.
+        "env": [{"name": "GRPC_ENABLE_FORK_SUPPORT", "value": "0"}],
         "ports": [{"name": name, "containerPort": port} for name, port in ports.items()],
         "resources": {"requests": {"cpu": "1", "memory": "4Gi"}, "limits": {"memory": "4Gi"}},
     }

@@ -20,6 +20,7 @@ QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITIC
 OBJECT_STORE_BYTES = 256 << 20
 # Ray gives its own parts a fixed time to come up, which they can miss on a busy machine.
 START_TRIES = 3
+JOIN_TRIES = 5
 PRIVATE_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # Despite its name, this also keeps Ray on Linux from finding its address by way of public DNS.
@@ -99,12 +100,12 @@ def _provide_token() -> None:
 def _join(ray: Any, address: str) -> None:
     if address != "auto":
         require_listener(address, 10001 if "://" in address else 6379, "Ray")
-    for tries in range(1, START_TRIES + 1):
+    for tries in range(1, JOIN_TRIES + 1):
         try:
             ray.init(address, **QUIET)
             return
         except (ConnectionError, ImportError, RuntimeError, ValueError) as error:
-            if tries == START_TRIES or not _server_died(address, error):
+            if tries == JOIN_TRIES or not _server_died(address, error):
                 raise UsageError(f"Cannot join Ray at {address}: {_cause(error)}") from error
             ray.shutdown()
 

@@ -82,7 +82,7 @@ def ray_cluster(folder, variables):
         loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
         # The user's own token, since this process reads one only once, and also starts private Rays.
         _provide_token()
-        own = {"RAY_enable_worker_prestart": "0"}
+        own = {"RAY_enable_worker_prestart": "0", "GRPC_ENABLE_FORK_SUPPORT": "0"}
         environment = os.environ | variables | joining | loopback | own
         head = [
             *(

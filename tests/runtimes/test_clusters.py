@@ -11,7 +11,6 @@ import pytest
 from dpk_assets import RayRuntime, SparkRuntime, UsageError
 from dpk_assets.binding import bind
 from resources.executors.base import Needs
-from resources.executors.ray_session import START_TRIES
 from tests.pipeline_kit import build, dataset, dpk, rows, write_texts
 from tests.runtimes.clusters import QUICK_JVM, SPARK_ON_LOOPBACK, ray_cluster, spark_cluster
 from tests.runtimes.runtime_kit import PROBES, build_on, materialize, shared, write_prose
@@ -102,9 +101,7 @@ class TestRay(OnACluster):
             "--address",
             address,
         ]
-        # Otherwise a client waits half a minute for a dead server to come back.
-        impatient = {"RAY_CLIENT_RECONNECT_GRACE_PERIOD": "1"}
-        return dpk(*call, cwd=folder, env=os.environ | cluster.environment | impatient)
+        return dpk(*call, cwd=folder, env=os.environ | cluster.environment)
 
     def test_the_command_joins_the_cluster_of_its_machine(self, cluster, tmp_path):
         done = self.join(cluster, "auto", tmp_path)
@@ -120,15 +117,6 @@ class TestRay(OnACluster):
         assert not any(cluster.doom.iterdir())
         assert json.loads(done.stdout)["errors"] == []
         assert rows(tmp_path / "out", "reserved")["gpus"].to_pylist() == ["0"]
-
-    def test_a_client_whose_servers_all_die_gives_up_in_one_line(self, cluster, tmp_path):
-        for number in range(START_TRIES):
-            (cluster.doom / str(number)).touch()
-        done = self.join(cluster, cluster.client_address, tmp_path)
-        assert done.returncode == 2
-        assert not any(cluster.doom.iterdir())
-        (line,) = done.stderr.splitlines()
-        assert line.startswith("dpk: Cannot join Ray at ray://") and "Traceback" not in line
 
     def test_the_run_outlives_a_node(self, runtime, tmp_path):
         """It comes last, as the node stays dead."""

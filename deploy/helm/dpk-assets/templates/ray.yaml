@@ -21,6 +21,8 @@ spec:
         containers:
           - name: ray
             {{- include "dpk.container" . | nindent 12 }}
+            # gRPC's fork handlers crash some of the servers that the head starts for its clients.
+            env: [{name: GRPC_ENABLE_FORK_SUPPORT, value: "0"}]
             ports:
               - {name: gcs-server, containerPort: 6379}
               - {name: dashboard, containerPort: 8265}
