@@ -5,7 +5,7 @@ import sys
 PROGRAM = """
 import sys
 import numpy as np
-from transforms.dedup._minhash import as_sets
+from transforms.dedup._shingles import as_sets
 
 distinct, _ = as_sets(np.array([7, 2, 7], np.uint64), np.array([0, 3]))
 print(distinct.tolist(), "numba.np.linalg" in sys.modules)

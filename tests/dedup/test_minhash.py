@@ -7,13 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.dedup.jaccard import shingle_list
-from transforms.dedup._minhash import as_sets, draw_permutations, shingles, signatures
+from transforms.dedup._minhash import draw_permutations, signatures
+from transforms.dedup._shingles import as_sets, shingles
 from transforms.dedup.fdedup import Fdedup
 
 TEXTS = st.lists(st.text(" \t\n\r\x0b\x0c\x00\x1c\xa0abAB.éÉ中", max_size=40), min_size=1, max_size=6)
 
 
-@given(TEXTS, st.integers(1, 6), st.booleans())
+# Words around the 8 and 16 bytes that are hashed at once, in texts that span several stretches of 64.
+WORDS = st.builds(
+    lambda length, last, gap: "a" * length + last + gap,
+    st.sampled_from([0, 6, 7, 8, 14, 15, 16, 23, 31, 32, 63, 130]),
+    st.sampled_from(["a", "A", "b", "\0", "é", "@", "[", "`", "{", "\x08", "\x0e", "!"]),
+    st.sampled_from([" ", "\r\n", " " * 64]),
+)
+LONG_TEXTS = st.lists(st.lists(WORDS).map("".join) | st.just("a " * 99 + "a"), min_size=1, max_size=4)
+
+
+@given(TEXTS | LONG_TEXTS, st.integers(1, 6), st.booleans())
 def test_hashes_are_equal_exactly_where_shingles_are(texts, size, by_character):
     hashes, offsets = shingles(pa.array(["cut off", *texts]).slice(1), size, by_character)
     expected = [shingle_list(text, size, by_character) for text in texts]
@@ -21,6 +32,14 @@ def test_hashes_are_equal_exactly_where_shingles_are(texts, size, by_character):
     assert np.diff(offsets).tolist() == [len(found) for found in expected]
     pairs = set(zip(hashes.tolist(), (shingle for found in expected for shingle in found), strict=True))
     assert len(pairs) == len({hash_ for hash_, _ in pairs}) == len({shingle for _, shingle in pairs})
+
+
+def test_hashes_stay_as_stored_keys_have_them():
+    texts = pa.array(["Def  f(x):\n\treturn 'a_rather_long_name_of_a_thing' + É中", ""])
+    assert [shingles(texts, 3, by_character)[0][-3:].tolist() for by_character in (False, True)] == [
+        [4784150602595389434, 2235145171380879277, 0],
+        [15472202152110963906, 2938488839682004862, 0],
+    ]
 
 
 @given(TEXTS)

@@ -7,8 +7,10 @@ import polars as pl
 from numpy.typing import NDArray
 
 from transforms.corpus import DOC, KEPT, Bucket
+from transforms.dedup._bits import count_bits
 from transforms.dedup._groups import GROUP, OTHER
-from transforms.dedup._minhash import SKETCH_BITS, Hashes
+from transforms.dedup._minhash import SKETCH_BITS
+from transforms.dedup._shingles import Hashes
 from transforms.dedup._union_find import Nodes, roots, unite
 from transforms.jit import kernel
 
@@ -65,14 +67,7 @@ def walk_groups(
 def _differing_bits(sketches: Hashes, one: int, other: int) -> int:
     total = 0
     for word in range(SKETCH_BITS // 64):
-        # The compiler makes one instruction of this population count.
-        bits = sketches[one, word] ^ sketches[other, word]
-        bits -= (bits >> np.uint64(1)) & np.uint64(0x5555555555555555)
-        bits = (bits & np.uint64(0x3333333333333333)) + (
-            (bits >> np.uint64(2)) & np.uint64(0x3333333333333333)
-        )
-        bits = (bits + (bits >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-        total += int(np.int64((bits * np.uint64(0x0101010101010101)) >> np.uint64(56)))
+        total += count_bits(sketches[one, word] ^ sketches[other, word])
     return total
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from transforms.dedup._bits import count_bits
 from transforms.jit import kernel
 
 BOUNDARY = 0xFF
@@ -110,20 +111,10 @@ def link_near(
         reached = max(reached, current + 1)
         own = hashes[current]
         for other in range(reached, end):
-            if _count_bits(own ^ hashes[np.uint64(other)]) <= distance:
+            if count_bits(own ^ hashes[np.uint64(other)]) <= distance:
                 left[links], right[links] = rows[current], rows[other]
                 links += 1
                 rows[reached], rows[other] = rows[other], rows[reached]
                 hashes[reached], hashes[other] = hashes[other], hashes[reached]
                 reached += 1
     return left[:links], right[:links]
-
-
-@kernel
-def _count_bits(bits: np.uint64) -> int:
-    """LLVM turns this loop into one instruction."""
-    count = 0
-    while bits:
-        bits &= bits - np.uint64(1)
-        count += 1
-    return count

@@ -118,7 +118,8 @@ class Fdedup(CorpusFilter):
     def describe(self, batch: pa.Table, candidates: pl.DataFrame) -> pl.DataFrame:
         import polars as pl
 
-        from transforms.dedup._minhash import as_sets, bands_and_sketches, signatures
+        from transforms.dedup._minhash import bands_and_sketches, signatures
+        from transforms.dedup._shingles import as_sets
 
         hashes, offsets = as_sets(*self._shingles(batch[self.text_column]))
         bands, sketches = bands_and_sketches(signatures(hashes, offsets, self.permutations), self.band_rows)
@@ -149,6 +150,6 @@ class Fdedup(CorpusFilter):
         return super().apply(batch, decisions, context)
 
     def _shingles(self, texts: pa.ChunkedArray) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
-        from transforms.dedup._minhash import shingles
+        from transforms.dedup._shingles import shingles
 
         return shingles(texts, self.word_shingle_size, self.shingle_option == "char")
