@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
+from math import ceil
 from typing import Any, cast
 from uuid import uuid4
 
@@ -17,7 +18,7 @@ from resources.store import TEMPORARY, keys_path
 from resources.tasks.job import Job
 from resources.tasks.numbering import pieces_table
 from resources.tasks.rounds import Callback, reduce_bucket, visit_shard
-from resources.tasks.spreads import Chunk, Scratch, StoredBucket, StoredSpread, scatter
+from resources.tasks.spreads import Chunk, Dealer, Scratch, StoredBucket, StoredSpread, scatter
 from resources.tasks.stamps import ShardState, recall_shard, stamp_groups, unsettled
 from resources.tasks.summaries import sort_chunk
 from resources.workers import Workers
@@ -66,15 +67,11 @@ class Rounds:
         if not table.rows:
             return StoredSpread([])
         with self._buckets(table, by, -(-_stored(table).bytes // self._bucket_bytes)) as buckets:
-            tasks = [(next(self._names), bucket) for bucket in buckets]
-            return self._round(partial(reduce_bucket, self._job, self._callback(reduce)), tasks)
+            return self._reduce(buckets, reduce)
 
-    def visit(self, table: Spread, look: Callable[..., Any]) -> StoredSpread:
-        if not table.rows:
-            return StoredSpread([])
-        with self.by_shard(table) as buckets:
-            tasks = [(next(self._names), shard, bucket) for shard, bucket in buckets.items()]
-            return self._round(partial(visit_shard, self._job, self._callback(look)), tasks)
+    def _reduce(self, buckets: Sequence[StoredBucket], reduce: Callable[..., Any]) -> StoredSpread:
+        tasks = [(next(self._names), bucket) for bucket in buckets]
+        return self._round(partial(reduce_bucket, self._job, self._callback(reduce)), tasks)
 
     def settle(
         self, table: Spread, by: str, look: Callable[..., Any], reduce: Callable[..., Any]
@@ -86,7 +83,19 @@ class Rounds:
             tasks = [(next(self._names), shard, states[shard], bucket) for shard, bucket in buckets.items()]
             recalled = self._round(partial(recall_shard, self._job), tasks)
         self.stamped = self.group(recalled, by, partial(stamp_groups, by))
-        return self.group(self.visit(self.group(self.stamped, by, unsettled), look), by, reduce)
+        if not (undecided := self.group(self.stamped, by, unsettled)).rows:
+            return StoredSpread([])
+        dealer = Dealer(self.scratch, by, self._buckets_for_documents(undecided.rows))
+        with self.by_shard(undecided) as buckets:
+            visits = [(next(self._names), shard, bucket) for shard, bucket in buckets.items()]
+            seen = self._round(partial(visit_shard, self._job, self._callback(look), dealer), visits)
+        return self._reduce(dealer.buckets(seen.chunks), reduce)
+
+    def _buckets_for_documents(self, documents: int) -> int:
+        """What a visit says of a document is taken to weigh as much as an average one's text and keys."""
+        keys = self._plan.results(self._job.step, Stage.KEYS).values()
+        share = documents / sum(manifest.rows_in for manifest in keys)
+        return ceil(share * sum(m.bytes_in + m.bytes_out for m in keys) / self._bucket_bytes)
 
     def _shard_states(self) -> dict[str, ShardState]:
         keys, decided = (self._plan.results(self._job.step, stage) for stage in (Stage.KEYS, Stage.DECISIONS))
@@ -111,8 +120,9 @@ class Rounds:
             yield [StoredBucket(self.scratch, _stored(table).chunks)] * count
             return
         tasks = [(next(self._names), chunks) for chunks in self._portions(_stored(table).chunks)]
-        scattered = self._round(partial(scatter, self.scratch, by, count), tasks).chunks
-        yield [StoredBucket(self.scratch, scattered, index, count) for index in range(count)]
+        dealer = Dealer(self.scratch, by, count)
+        scattered = self._round(partial(scatter, dealer), tasks).chunks
+        yield dealer.buckets(scattered)
         self.scratch.folder.delete(chunk.path for chunk in scattered)
 
     def _portions(self, chunks: Sequence[Chunk]) -> list[list[Chunk]]:

@@ -49,9 +49,6 @@ class Corpus(Protocol):
     def group(self, table: Spread, by: str, reduce: Callable[[Bucket], pl.DataFrame]) -> Spread:
         """Bring rows with equal `by` into one bucket, and reduce each bucket."""
 
-    def visit(self, table: Spread, look: Callable[[pa.Table, pl.DataFrame], pl.DataFrame]) -> Spread:
-        """Call `look` with batches of the documents that `table` names (once each) and its rows for them."""
-
     def settle(
         self,
         table: Spread,
@@ -59,8 +56,10 @@ class Corpus(Protocol):
         look: Callable[[pa.Table, pl.DataFrame], pl.DataFrame],
         reduce: Callable[[Bucket], pl.DataFrame],
     ) -> Spread:
-        """A filter's last round: `visit`, then `group`, for groups that are each decided by themselves.
+        """A filter's last round, for groups of documents that are each decided by themselves.
 
+        `look` gets batches of the documents that `table` names (once each) and its rows for them. What it
+        returns is grouped by `by` and reduced.
         A group whose documents are those of the last run keeps its decisions, and is not read.
         """
 

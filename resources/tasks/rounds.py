@@ -14,7 +14,7 @@ from resources.store import decisions_path, keys_path, stamps_path
 from resources.tables import TableWriter
 from resources.tasks.job import Assignment, Job, Work
 from resources.tasks.numbering import POSITION_BITS, POSITION_MASK, Ranking, doc_numbers
-from resources.tasks.spreads import Chunk, StoredBucket, to_batches, write_arrow
+from resources.tasks.spreads import Chunk, Dealer, StoredBucket, to_batches, write_arrow
 from resources.tasks.stamps import STAMPS, stamps_and_standing_decisions
 from transforms.corpus import DOC, KEPT, CorpusFilter, CorpusTransform
 from transforms.outcome import LEDGER
@@ -46,7 +46,10 @@ def reduce_bucket(job: Job, reduce: Callback, task: tuple[str, StoredBucket]) ->
     )
 
 
-def visit_shard(job: Job, look: Callback, task: tuple[str, str, StoredBucket]) -> Chunk | None:
+def visit_shard(
+    job: Job, look: Callback, dealer: Dealer, task: tuple[str, str, StoredBucket]
+) -> Chunk | None:
+    """The results are written straight into the dealer's buckets."""
     name, shard, bucket = task
     if bucket.is_empty():
         return None
@@ -58,10 +61,12 @@ def visit_shard(job: Job, look: Callback, task: tuple[str, str, StoredBucket]) -
             docs = doc_numbers(batch, bucket.scratch.ranking.rank_of_source.__getitem__)
             start, end = np.searchsorted(wanted, [docs[0], docs[-1] + 1])
             if start < end:
-                documents = batch.take(np.searchsorted(docs, wanted[start:end]))
-                yield _resolve(job, look)(documents, rows.slice(start, end - start))
+                here = rows.slice(start, end - start)
+                # In this order, the bulky results need not be moved again.
+                here = here[np.argsort(dealer.buckets_of(here), kind="stable")]
+                yield _resolve(job, look)(batch.take(np.searchsorted(docs, here[DOC].to_numpy())), here)
 
-    return bucket.scratch.write(name, to_batches(results()))
+    return bucket.scratch.write(name, dealer.batches(results()))
 
 
 def write_decisions(job: Job, task: tuple[Assignment, StoredBucket, StoredBucket, float]) -> Manifest:

@@ -8,12 +8,15 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from resources.storage import Folder
 from resources.tasks.numbering import Ranking, load_ranking
 from transforms.corpus import DOC
 
 SCATTER_BYTES = 32 << 20
+BYTES_PER_BUCKET = 128 << 10
+"""Rows are gathered until each bucket gets about this many at once, or SCATTER_BYTES in all."""
 
 
 @dataclass(frozen=True)
@@ -115,35 +118,49 @@ class StoredBucket:
         return next(iter(self), None) is None
 
 
-def scatter(scratch: Scratch, by: str | None, count: int, task: tuple[str, Sequence[Chunk]]) -> Chunk | None:
-    """Rewrite chunks as `count` buckets: by the hash of a column, or else by each document's shard."""
+@dataclass(frozen=True)
+class Dealer:
+    """Deals rows into `count` buckets: by the hash of a column, or else by each document's shard."""
+
+    scratch: Scratch
+    by: str | None
+    count: int
+
+    def buckets_of(self, frame: pl.DataFrame) -> NDArray[np.unsignedinteger]:
+        if self.by:
+            buckets = (frame[self.by].hash() % self.count).to_numpy()
+        else:
+            buckets = self.scratch.ranking.shard_of(frame[DOC].to_numpy())
+        # NumPy sorts narrow integers by radix, in linear time.
+        return buckets.astype(np.min_scalar_type(self.count))
+
+    def batches(self, frames: Iterable[pl.DataFrame]) -> Iterator[pa.RecordBatch]:
+        """A batch for each bucket in turn, as `StoredBucket` reads them."""
+        for frame in _gathered(filter(len, frames), min(SCATTER_BYTES, self.count * BYTES_PER_BUCKET)):
+            buckets = self.buckets_of(frame)
+            if (buckets[1:] < buckets[:-1]).any():
+                frame = frame[np.argsort(buckets, kind="stable")]
+            (batch,) = frame.to_arrow().combine_chunks().to_batches()
+            sizes = np.bincount(buckets, minlength=self.count)
+            for size, end in zip(sizes, sizes.cumsum(), strict=True):
+                yield batch.slice(end - size, size)
+
+    def buckets(self, dealt: Sequence[Chunk]) -> list[StoredBucket]:
+        return [StoredBucket(self.scratch, dealt, index, self.count) for index in range(self.count)]
+
+
+def scatter(dealer: Dealer, task: tuple[str, Sequence[Chunk]]) -> Chunk | None:
     name, chunks = task
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        for frame in _gathered(StoredBucket(scratch, chunks)):
-            buckets = (
-                (frame[by].hash() % count).to_numpy()
-                if by
-                else scratch.ranking.shard_of(frame[DOC].to_numpy())
-            )
-            # NumPy sorts narrow integers by radix, in linear time.
-            narrow = buckets.astype(np.min_scalar_type(count))
-            (batch,) = frame[np.argsort(narrow, kind="stable")].to_arrow().combine_chunks().to_batches()
-            sizes = np.bincount(narrow, minlength=count)
-            yield from (
-                batch.slice(end - size, size) for size, end in zip(sizes, sizes.cumsum(), strict=True)
-            )
-
-    return scratch.write(name, batches())
+    return dealer.scratch.write(name, dealer.batches(StoredBucket(dealer.scratch, chunks)))
 
 
-def _gathered(frames: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+def _gathered(frames: Iterable[pl.DataFrame], least_bytes: int) -> Iterator[pl.DataFrame]:
     pending: list[pl.DataFrame] = []
     size = 0.0
     for frame in frames:
         pending.append(frame)
         size += frame.estimated_size()
-        if size >= SCATTER_BYTES:
+        if size >= least_bytes:
             yield pl.concat(pending, rechunk=True)
             pending, size = [], 0
     if pending:
