@@ -1,8 +1,12 @@
 """Describes transforms from their classes. `python -m dpk_assets.reference` prints docs/transforms.md."""
 
+import ast
 import inspect
 import json
 from dataclasses import dataclass
+from itertools import pairwise
+from textwrap import dedent
+from typing import cast
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -53,17 +57,33 @@ def describe(name: str) -> Description:
         adds = {column: str(data_type) for column, data_type in cls().adds().items()}
     except ValidationError:
         adds = {}  # They follow from options that have no default.
+    docstrings = _field_docstrings(cls)
     options = [
-        _option(cls, key, field) for key, field in cls.model_fields.items() if key not in HARDWARE_OPTIONS
+        _option(cls, key, field, field.description or docstrings.get(key, ""))
+        for key, field in cls.model_fields.items()
+        if key not in HARDWARE_OPTIONS
     ]
     return Description(
         name, next(label for base, label in KINDS if issubclass(cls, base)), description, options, adds
     )
 
 
-def _option(cls: type[Transform], name: str, field: FieldInfo) -> Option:
+def _field_docstrings(cls: type[Transform]) -> dict[str, str]:
+    """Pydantic could find them, but every worker would then parse every class's source."""
+    found = {}
+    for base in reversed(cls.__mro__):
+        if issubclass(base, Transform):
+            (definition,) = ast.parse(dedent(inspect.getsource(base))).body
+            for pair in pairwise(cast(ast.ClassDef, definition).body):
+                match pair:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = text
+    return found
+
+
+def _option(cls: type[Transform], name: str, field: FieldInfo, help: str) -> Option:
     default = to_jsonable_python(field.get_default(call_default_factory=True), serialize_unknown=True)
-    text = " ".join((field.description or "").split())
+    text = " ".join(help.split())
     if aliases := [f"`{alias}`" for alias, target in cls.aliases.items() if target == name]:
         text += f" Also called {' or '.join(aliases)}."
     return Option(name, "required" if field.is_required() else json.dumps(default, ensure_ascii=False), text)

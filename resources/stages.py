@@ -10,8 +10,11 @@ from resources.dataset import StoredAsset, stretches
 from resources.executors.base import Failure
 from resources.manifest import WHOLE, Manifest, Stage, Unit
 from resources.plan import Fingerprint, Plan
+from resources.rounds import RoundFailed, open_rounds
 from resources.tasks import exports, ingest, shards
 from resources.tasks.job import Assignment, Job
+from resources.tasks.rounds import write_decisions, write_keys
+from resources.tasks.summaries import write_summary
 from resources.workers import Workers
 from transforms.base import Regrouper
 from transforms.corpus import CorpusFilter, CorpusSummary
@@ -34,8 +37,6 @@ class StageRunner:
         assignments = {unit: Assignment(unit, outdated[unit], self._numbers(unit.shard)) for unit in order}
         match stage, self.job.step.transform:
             case Stage.KEYS, _:
-                from resources.tasks.rounds import write_keys
-
                 return self._run(write_keys, assignments, self.job.step.nodes[0].name)
             case (Stage.DECISIONS, _) | (Stage.WHOLE, CorpusSummary()):
                 return self._decide(assignments)
@@ -82,11 +83,6 @@ class StageRunner:
         return self._run(exports.export_corpus, {u: (a, asset, rows) for u, a in assignments.items()})
 
     def _decide(self, assignments: Mapping[Unit, Assignment]) -> Results:
-        # Imported late, so that a run with nothing to do never loads Polars.
-        from resources.rounds import RoundFailed, open_rounds
-        from resources.tasks.rounds import write_decisions
-        from resources.tasks.summaries import write_summary
-
         step, start = self.job.step, time.perf_counter()
         assert isinstance(step.transform, CorpusFilter | CorpusSummary)
         try:

@@ -47,7 +47,7 @@ class Transform(BaseModel, ABC):
     Load a model in a `functools.cached_property`: a worker keeps its instance between shards.
     """
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     version: ClassVar[int] = 1
     """Raise it when the same input would give another result."""

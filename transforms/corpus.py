@@ -8,16 +8,14 @@ from __future__ import annotations
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from transforms.base import Context, Transform, Verdict
-
-if TYPE_CHECKING:
-    import polars as pl
+from transforms.frames import pl
 
 DOC = "doc"
 """The key column that names a document: an int64 that sorts in corpus order."""

@@ -1,6 +1,7 @@
 """The `dpk` command. Commands import what they need when they run, so that `--help` is quick."""
 
 import gc
+import os
 import sys
 
 import click
@@ -27,6 +28,8 @@ def dpk() -> None:
 def main() -> None:
     # Most objects come from imports and stay, so frequent collections only cost time.
     gc.set_threshold(100_000)
+    # The driver computes nothing, and NumPy's idle threads would spin on every core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         refuse_shadowed_packages()
     except ImportError as error:

@@ -12,7 +12,7 @@ from resources.executors.base import attempt
 
 
 def serve(driver: int) -> None:
-    gc.set_threshold(20_000)  # Spares many fruitless collections while libraries load.
+    gc.set_threshold(100_000)  # Spares many fruitless collections while libraries load.
     threading.Thread(target=_die_with, args=(driver,), daemon=True).start()
     tasks, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # Whatever a transform reads or prints must stay out of those two streams.

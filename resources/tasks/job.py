@@ -47,9 +47,8 @@ def _instance(step: Step, state: str) -> Transform:
 
 
 def warm_up(steps: Iterable[Step]) -> None:
-    # All classes first: pydantic finds their docstrings in a time that grows with the modules loaded.
-    for transform in [step.instantiate() for step in steps]:
-        transform.warm_up()
+    for step in steps:
+        step.instantiate().warm_up()
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,11 @@
 """The workers' side of a corpus-wide step: keys, rounds, and each shard's decisions."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,9 +18,10 @@ from resources.tasks.numbering import POSITION_BITS, POSITION_MASK, Ranking, doc
 from resources.tasks.spreads import Chunk, Dealer, StoredBucket, to_batches, write_arrow
 from resources.tasks.stamps import STAMPS, stamps_and_standing_decisions
 from transforms.corpus import DOC, KEPT, CorpusFilter, CorpusTransform
+from transforms.frames import pl
 from transforms.outcome import LEDGER
 
-Callback = str | Callable[..., pl.DataFrame]
+Callback = str | Callable[..., "pl.DataFrame"]
 """A function, or the name of a method, which is then called on the worker's own transform."""
 
 

@@ -1,18 +1,20 @@
 """Tables that lie in the store in pieces, and the shuffle that regroups them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from resources.storage import Folder
 from resources.tasks.numbering import Ranking, load_ranking
 from transforms.corpus import DOC
+from transforms.frames import pl
 
 SCATTER_BYTES = 32 << 20
 BYTES_PER_BUCKET = 128 << 10

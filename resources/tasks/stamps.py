@@ -4,10 +4,11 @@ A group's stamp follows from which documents it holds and from all that their sh
 Each shard stores the stamps of its documents together with the decisions about them.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import xxhash
 
@@ -16,6 +17,7 @@ from resources.tables import read_table
 from resources.tasks.job import Job
 from resources.tasks.spreads import Chunk, StoredBucket, to_batches
 from transforms.corpus import DOC, Bucket
+from transforms.frames import pl
 
 STAMP, SETTLED = "stamp", "settled"
 STAMPS = pa.schema([(DOC, pa.int64()), (STAMP, pa.uint64())])

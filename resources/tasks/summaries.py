@@ -1,9 +1,9 @@
 """Sorts a spread table into one file, without holding all of it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-
-import polars as pl
 
 from resources.manifest import Manifest
 from resources.store import rows_path
@@ -11,6 +11,7 @@ from resources.tables import TableWriter
 from resources.tasks.job import Assignment, Job, Work
 from resources.tasks.spreads import Chunk, Scratch, StoredBucket, to_batches
 from transforms.corpus import CorpusSummary
+from transforms.frames import pl
 
 MERGE_ROWS = 500_000
 """Rows in memory during the merge, over all sorted runs."""

@@ -12,6 +12,7 @@ from transforms.base import Annotator, Context, LocalPath
 from transforms.casing import lowered
 from transforms.code._language_column import check_language_column
 from transforms.columns import Values, ratio
+from transforms.frames import pl
 from transforms.text._characters import UNICODE
 from transforms.tokens._tokenizer import Tokenizer
 
@@ -114,8 +115,6 @@ class CodeQuality(Annotator):
 
 
 def _flags(texts: pa.Array, languages: pa.ChunkedArray, line_feeds: NDArray[np.int64]) -> dict[str, Any]:
-    import polars as pl
-
     from transforms.code._measures import LINE_BREAKS
 
     text, lower, language = pl.col("text").str, pl.col("lower").str, pl.col("language")

@@ -4,15 +4,15 @@ The rounds are the large-star and small-star steps of Kiveris et al., "Connected
 MapReduce and Beyond" (2014). Neither adds links, and together they turn every group into a star.
 """
 
+from __future__ import annotations
+
 import numpy as np
-import polars as pl
 
 from transforms.corpus import DOC, Bucket, Corpus, Spread
+from transforms.frames import pl
 
 OTHER = "other"
 GROUP = "group"
-
-_doc, _other = pl.col(DOC), pl.col(OTHER)
 
 
 def connected_groups(corpus: Corpus, edges: Spread) -> Spread:
@@ -40,11 +40,11 @@ def _components(bucket: Bucket) -> pl.DataFrame:
 
 
 def _links(bucket: Bucket) -> pl.DataFrame:
-    return bucket.collect().select(DOC, OTHER).filter(_doc != _other).unique()
+    return bucket.collect().select(DOC, OTHER).filter(pl.col(DOC) != pl.col(OTHER)).unique()
 
 
 def _both_ways(links: pl.DataFrame) -> pl.DataFrame:
-    return pl.concat([links, links.select(_other.alias(DOC), _doc.alias(OTHER))])
+    return pl.concat([links, links.select(pl.col(OTHER).alias(DOC), pl.col(DOC).alias(OTHER))])
 
 
 def _mirror(bucket: Bucket) -> pl.DataFrame:
@@ -53,23 +53,27 @@ def _mirror(bucket: Bucket) -> pl.DataFrame:
 
 def _large_star(bucket: Bucket) -> pl.DataFrame:
     """Link each document's later neighbours to the first of its neighbourhood. Links now point back."""
-    links = _links(bucket).with_columns(first=pl.min_horizontal(_doc, _other.min().over(DOC)))
-    return links.filter(_other > _doc).select(_other.alias(DOC), pl.col("first").alias(OTHER)).unique()
+    links = _links(bucket).with_columns(first=pl.min_horizontal(DOC, pl.min(OTHER).over(DOC)))
+    return (
+        links.filter(pl.col(OTHER) > pl.col(DOC))
+        .select(pl.col(OTHER).alias(DOC), pl.col("first").alias(OTHER))
+        .unique()
+    )
 
 
 def _small_star(bucket: Bucket) -> pl.DataFrame:
     """Link each document and its earlier neighbours to the first of those."""
-    first = _other.min().over(DOC)
-    moved = pl.when(_other == first).then(_doc).otherwise(_other)
+    first = pl.min(OTHER).over(DOC)
+    moved = pl.when(pl.col(OTHER) == first).then(pl.col(DOC)).otherwise(pl.col(OTHER))
     return _both_ways(_links(bucket).select(moved.alias(DOC), first.alias(OTHER)).unique())
 
 
 def _outside_a_star(bucket: Bucket) -> pl.DataFrame:
     """In a star, a document is either the first of its neighbourhood or has one neighbour."""
-    neighbours = _links(bucket).group_by(DOC).agg(_other.min(), pl.len())
-    return neighbours.filter(_other < _doc, pl.col("len") > 1).head(1)
+    neighbours = _links(bucket).group_by(DOC).agg(pl.min(OTHER), pl.len())
+    return neighbours.filter(pl.col(OTHER) < pl.col(DOC), pl.col("len") > 1).head(1)
 
 
 def _star_centres(bucket: Bucket) -> pl.DataFrame:
-    neighbours = bucket.collect().group_by(DOC).agg(_other.min())
-    return neighbours.select(DOC, pl.min_horizontal(_doc, _other).alias(GROUP))
+    neighbours = bucket.collect().group_by(DOC).agg(pl.min(OTHER))
+    return neighbours.select(DOC, pl.min_horizontal(DOC, OTHER).alias(GROUP))

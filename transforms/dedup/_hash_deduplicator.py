@@ -13,11 +13,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
+from transforms.frames import pl
 from transforms.text._characters import UNICODE, whitespace
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from transforms.text._scan import Substitution
 
 TEXT_HASH = "__dj__hash"
@@ -53,8 +52,6 @@ class HashDeduplicator(CorpusFilter):
         return rows if self.keep_hashes else rows.drop_nulls("reason")
 
     def judge_keys(self, keys: pl.DataFrame) -> pl.DataFrame:
-        import polars as pl
-
         first = pl.col(DOC).min().over("key")
         is_copy = pl.col(DOC) != first
         return keys.with_columns(

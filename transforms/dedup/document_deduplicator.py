@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,10 +10,8 @@ from numpy.typing import NDArray
 from transforms.base import Context
 from transforms.corpus import DOC
 from transforms.dedup._hash_deduplicator import TEXT_HASH, HashDeduplicator
+from transforms.frames import pl
 from transforms.text._operator import ALIASES
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 class DocumentDeduplicator(HashDeduplicator):
@@ -25,6 +23,4 @@ class DocumentDeduplicator(HashDeduplicator):
         return {TEXT_HASH: pa.string()} if self.keep_hashes else {}
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
-        import polars as pl
-
         return pl.DataFrame({DOC: docs} | dict.fromkeys(["key", *self.adds()], self.text_hashes(batch)))

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import combinations
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +12,10 @@ from pydantic import Field, PositiveInt
 
 from transforms.base import Context, Verdict
 from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
+from transforms.frames import pl
 from transforms.text._characters import UNICODE
 from transforms.text._operator import ALIASES
 from transforms.text._pattern_mapper import Pattern
-
-if TYPE_CHECKING:
-    import polars as pl
 
 SIMHASH = "__dj__simhash"
 
@@ -71,8 +69,6 @@ class DocumentSimhashDeduplicator(CorpusFilter):
         return hashes
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
-        import polars as pl
-
         hashes = self.hashes(batch)
         # Setting the other bits tells the masks apart. Keys that still collide only cost comparisons.
         keys = [{DOC: docs, "hash": hashes, "key": hashes & mask | ~mask} for mask in self._masks()]
@@ -91,8 +87,6 @@ class DocumentSimhashDeduplicator(CorpusFilter):
         return corpus.group(groups, DOC, self.later_members)
 
     def links(self, bucket: Bucket) -> pl.DataFrame:
-        import polars as pl
-
         from transforms.dedup._groups import OTHER
         from transforms.dedup._simhash import link_near
 
@@ -102,8 +96,6 @@ class DocumentSimhashDeduplicator(CorpusFilter):
         return pl.DataFrame({DOC: rows[DOC].gather(right), OTHER: rows[DOC].gather(left)}).unique()
 
     def later_members(self, bucket: Bucket) -> pl.DataFrame:
-        import polars as pl
-
         from transforms.dedup._groups import GROUP
 
         detail = f"linked to an earlier document by SimHashes within {self.hamming_distance} bits"

@@ -4,7 +4,7 @@ import hashlib
 import string
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,7 @@ from numpy.typing import NDArray
 from transforms.base import Context
 from transforms.columns import text_buffers
 from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
-
-if TYPE_CHECKING:
-    import polars as pl
+from transforms.frames import pl
 
 PUNCTUATION = string.punctuation.encode()
 
@@ -33,8 +31,6 @@ class Ededup(CorpusFilter):
     """Accepted for Data Prep Kit's sake, and not used."""
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
-        import polars as pl
-
         texts = batch[self.text_column]
         digests = [hashlib.sha256(key).digest() for key in self._compared(texts.drop_null())]
         has_text = texts.is_valid().to_numpy()
@@ -51,8 +47,6 @@ class Ededup(CorpusFilter):
         return corpus.group(corpus.keys, "sha256", self.later_copies)
 
     def later_copies(self, bucket: Bucket) -> pl.DataFrame:
-        import polars as pl
-
         return (
             bucket.collect()
             .select(DOC, pl.col(DOC).min().over("sha256").alias(KEPT))

@@ -3,7 +3,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +13,7 @@ from pydantic import Field, model_validator
 
 from transforms.base import Context, Verdict
 from transforms.corpus import DOC, Bucket, Corpus, CorpusFilter, Spread
-
-if TYPE_CHECKING:
-    import polars as pl
+from transforms.frames import pl
 
 BAND_RECALL = 0.995
 """The least chance that two documents exactly at the threshold share a band."""
@@ -87,8 +85,6 @@ class Fdedup(CorpusFilter):
         _minhash.signatures(*self._shingles(pa.chunked_array([[""]])), self.permutations)
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
-        import polars as pl
-
         from transforms.dedup._minhash import bands_and_sketches, signatures
 
         texts = batch[self.text_column]
@@ -116,8 +112,6 @@ class Fdedup(CorpusFilter):
         return link_candidates(bucket, self.most_differing_bits)
 
     def describe(self, batch: pa.Table, candidates: pl.DataFrame) -> pl.DataFrame:
-        import polars as pl
-
         from transforms.dedup._minhash import bands_and_sketches, signatures
         from transforms.dedup._shingles import as_sets
 
@@ -129,8 +123,6 @@ class Fdedup(CorpusFilter):
         )
 
     def verify(self, bucket: Bucket) -> pl.DataFrame:
-        import polars as pl
-
         from transforms.dedup._near_duplicates import walk_groups
 
         threshold = self.jaccard_similarity_threshold

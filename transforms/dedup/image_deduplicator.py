@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +11,9 @@ from numpy.typing import NDArray
 from transforms.base import Context, Verdict
 from transforms.corpus import DOC, KEPT
 from transforms.dedup._hash_deduplicator import TEXT_HASH, HashDeduplicator
+from transforms.frames import pl
 from transforms.image._operator import ImageOperator
 from transforms.image._pictures import BadImage, Picture
-
-if TYPE_CHECKING:
-    import polars as pl
 
 IMAGE_HASH = "__dj__imagehash"
 
@@ -36,8 +34,6 @@ class ImageDeduplicator(ImageOperator, HashDeduplicator):
         return dict.fromkeys(names, pa.string()) if self.keep_hashes else {}
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
-        import polars as pl
-
         found = [self._hash_row(pictures) for pictures in self.pictures(batch, context)]
         keys = pl.DataFrame(found, dict.fromkeys([IMAGE_HASH, "fault", "detail"], pl.String), orient="row")
         keys = keys.with_columns(pl.Series(TEXT_HASH, self.text_hashes(batch)) if self.consider_text else [])
@@ -48,8 +44,6 @@ class ImageDeduplicator(ImageOperator, HashDeduplicator):
         return keys.filter(pl.col("key") != "")
 
     def judge_keys(self, keys: pl.DataFrame) -> pl.DataFrame:
-        import polars as pl
-
         judged = super().judge_keys(keys)
         kept = pl.when(pl.col("fault").is_null()).then(KEPT)
         return judged.with_columns(kept, reason=pl.coalesce("fault", "reason")).drop("fault")

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +9,7 @@ from numpy.typing import NDArray
 
 from transforms.base import Context
 from transforms.corpus import Bucket, Corpus, CorpusSummary, Spread
-
-if TYPE_CHECKING:
-    import polars as pl
+from transforms.frames import pl
 
 TOP_WORDS = 20
 

@@ -7,6 +7,7 @@ from pydantic import AfterValidator, model_validator
 
 from transforms.base import Context
 from transforms.columns import Values
+from transforms.frames import pl
 from transforms.text._operator import TextMapper
 
 
@@ -53,8 +54,6 @@ class PatternMapper(TextMapper):
     def rewrite(self, batch: pa.Table, context: Context) -> Values:
         texts = batch[self.text_column]
         if self.pattern is None and "\\" not in self.repl:
-            import polars as pl
-
             # Polars does not backtrack, which can take very long over one unlucky document.
             replaced = pl.Series(texts).str.replace_all(self.default_pattern, self.repl.replace("$", "$$"))
             return replaced.to_arrow()
