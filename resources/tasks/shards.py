@@ -28,7 +28,8 @@ def apply_decisions(job: Job, assignment: Assignment) -> Manifest:
 
     def judge(batch: pa.Table, work: Work) -> Verdict:
         docs = doc_numbers(batch, work.input_number)
-        rows = pa.array(np.searchsorted(decided, docs), mask=~np.isin(docs, decided))
+        first, end = (np.searchsorted(decided, docs, side) for side in ("left", "right"))
+        rows = pa.array(first, mask=first == end)
         return transform.apply(batch, decisions.take(rows), work)
 
     return _judge_shard(job, assignment, judge)

@@ -130,11 +130,11 @@ class Dealer:
 
     def buckets_of(self, frame: pl.DataFrame) -> NDArray[np.unsignedinteger]:
         if self.by:
-            buckets = (frame[self.by].hash() % self.count).to_numpy()
+            buckets = frame[self.by].hash().to_numpy() % np.uint64(self.count)
         else:
             buckets = self.scratch.ranking.shard_of(frame[DOC].to_numpy())
         # NumPy sorts narrow integers by radix, in linear time.
-        return buckets.astype(np.min_scalar_type(self.count))
+        return np.asarray(buckets, np.min_scalar_type(self.count))
 
     def batches(self, frames: Iterable[pl.DataFrame]) -> Iterator[pa.RecordBatch]:
         """A batch for each bucket in turn, as `StoredBucket` reads them."""

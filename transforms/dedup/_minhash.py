@@ -14,7 +14,7 @@ from transforms.jit import kernel
 Signatures = NDArray[np.uint32]
 
 SKETCH_BITS = 128
-_BLOCK = 4096
+_BLOCK, _VECTOR = 4096, 64
 _BAND_SALT = np.uint64(0x100000001B3)
 
 
@@ -65,23 +65,27 @@ def _minimize(
     for text in range(len(offsets) - 1):
         minima = result[text]
         for start in range(offsets[text], offsets[text + 1], _BLOCK):
-            length = min(_BLOCK, offsets[text + 1] - start)
+            part = hashes[start : min(start + _BLOCK, offsets[text + 1])]
+            length = len(part)
             for index in range(length):
                 # MurmurHash3's 32-bit finalizer.
-                value = np.uint32(hashes[start + index] >> np.uint64(32))
+                value = np.uint32(part[np.uint64(index)] >> np.uint64(32))
                 value = np.uint32((value ^ (value >> 16)) * np.uint32(0x85EBCA6B))
                 value = np.uint32((value ^ (value >> 13)) * np.uint32(0xC2B2AE35))
                 block[index] = value ^ (value >> 16)
             # The longer loop goes inside, and every cast back to 32 bits lets it vectorize.
-            if length < len(factors):
+            if length < _VECTOR:
                 for index in range(length):
                     value = block[index]
                     for slot in range(len(factors)):
                         minima[slot] = min(minima[slot], np.uint32(factors[slot] * value + terms[slot]))
             else:
+                # A repeated value changes no minimum, and spares the slow end of the vectorized loop.
+                padded = -(-length // _VECTOR) * _VECTOR
+                block[length:padded] = block[0]
                 for slot in range(len(factors)):
                     least, factor, term = minima[slot], factors[slot], terms[slot]
-                    for index in range(length):
+                    for index in range(padded):
                         least = min(least, np.uint32(factor * block[index] + term))
                     minima[slot] = least
 

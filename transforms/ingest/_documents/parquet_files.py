@@ -83,10 +83,10 @@ def _regrouped(pieces: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held)
 
 
-def _column(table: pa.Table, wanted: pa.Field) -> pa.Array:
+def _column(table: pa.Table, wanted: pa.Field) -> pa.Array | pa.ChunkedArray:
     if wanted.name not in table.schema.names:
         return pa.nulls(len(table), wanted.type)
     column = table[wanted.name]
     if wanted.type == pa.string() and plain_field(table.field(wanted.name)).type != pa.string():
         return to_array(column.to_pylist(), wanted.type)
-    return column.cast(wanted.type).combine_chunks()
+    return column.cast(wanted.type)
