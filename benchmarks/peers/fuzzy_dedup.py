@@ -14,6 +14,8 @@ from benchmarks.report import Report, require
 
 THRESHOLD = 0.7
 PART_MEGABYTES = 20
+TURNS = 3
+"""These runs are short, and so easily disturbed. The middle one counts."""
 PRODUCT = "dpk-assets"
 
 
@@ -90,8 +92,11 @@ def compare(report: Report, megabytes: int) -> None:
             cpu_seconds[tool] += per_megabyte * (megabytes - part)
     fastest = min((tool for tool in TOOLS if tool != PRODUCT), key=cpu_seconds.__getitem__)
     if megabytes > part:
+        turns = [{tool: _run(tool, megabytes) for tool in (fastest, PRODUCT)} for _ in range(TURNS)]
         for tool in (fastest, PRODUCT):
-            cost, kept = _run(tool, megabytes)
+            cost, kept = sorted((turn[tool] for turn in turns), key=lambda run: run[0].cpu_seconds)[
+                TURNS // 2
+            ]
             report.add(f"{tool}, {megabytes} MB", cost, len(kept))
             cpu_seconds[tool] = cost.cpu_seconds
     report.at_least(f"times less CPU than {fastest}", cpu_seconds[fastest] / cpu_seconds[PRODUCT], 6)

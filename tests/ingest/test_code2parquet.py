@@ -270,6 +270,11 @@ class Watched(io.BytesIO):
         self.reads.append(len(data := super().read(size)))
         return data
 
+    def readinto(self, buffer):
+        data = self.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
 
 @pytest.fixture(scope="module")
 def many_files():
