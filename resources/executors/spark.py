@@ -129,11 +129,14 @@ class SparkExecutor(Executor):
         def submit() -> None:
             try:
                 context.setJobGroup(group, "dpk-assets", interruptOnCancel=True)
-                # Set here, as they then hold for a session that the user started too.
+                job = context.parallelize(tasks, len(tasks)).mapPartitionsWithIndex(work)
+                # Set here, as they then hold for a session that the user started too. `id()` hands them to
+                # the JVM, so they are put back before this job can be given up and the next one begun.
                 with patch.multiple(
                     context, environment=context.environment | ENVIRONMENT, pythonExec=python
                 ):
-                    context.parallelize(tasks, len(tasks)).mapPartitionsWithIndex(work).collect()
+                    job.id()
+                job.collect()
                 arrivals.put(None)
             except Exception as error:
                 arrivals.put(_Aborted(str(getattr(error, "java_exception", None) or error)))
