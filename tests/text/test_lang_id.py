@@ -1,4 +1,6 @@
+import json
 import shutil
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -71,7 +73,24 @@ def test_data_prep_kits_case_agrees_on_prose():
     options, [(given, expected)], _ = recorded("lang_id", "upstream", "lang_id_")
     found = apply(LangId(**options | {"model_url": LID_176}), given).rows
     assert found.schema.names[:2] + found.schema.names[-2:] == expected.schema.names
-    # The short rows are lists of file names, for which each model makes guesses of its own.
+    # It was recorded with another model, and on the short rows, which are file names, each model guesses.
     prose = [len(text) > 200 for text in given["text"].to_pylist()]
     assert sum(prose) == 14
     assert found["ft_lang"].filter(prose).to_pylist() == expected["ft_lang"].filter(prose).to_pylist()
+
+
+def test_with_the_same_model_every_row_agrees_with_data_prep_kit():
+    options, [(given, _)], _ = recorded("lang_id", "upstream", "lang_id_")
+    theirs = json.loads(Path(__file__).with_name("lang_id_with_lid_176.json").read_text())
+    options |= {"model_url": LID_176}
+    assert apply(LangId(**options), given).rows["ft_lang"].to_pylist() == theirs["ft_lang"]
+    whole_texts = apply(LangId(**options, max_characters=None), given).rows
+    assert whole_texts["ft_lang"].to_pylist() == theirs["ft_lang"]
+    assert whole_texts["ft_score"].to_pylist() == theirs["ft_score"]
+
+
+def test_the_labels_of_data_prep_kits_model_become_the_tags_that_it_recorded():
+    _, [(_, expected)], _ = recorded("lang_id", "upstream", "lang_id_")
+    latin = "ast cat ces dan deu eng epo eus fra hun ita lit lmo ltz nld oci pol roh ron spa swe tur vec vie"
+    labels = [*(f"{language}_Latn" for language in latin.split()), "azb_Arab", "kor_Hang", "yue_Hant"]
+    assert set(map(_language_tag, labels)) == set(expected["ft_lang"].to_pylist())
