@@ -99,9 +99,10 @@ class Transform(BaseModel, ABC):
     def check_columns(self, schema: pa.Schema) -> None:
         for name in self.needs():
             if name not in schema.names:
-                raise UsageError(
-                    f"there is no column '{name}'. {did_you_mean(name, schema.names, 'columns')}"
-                )
+                hint = did_you_mean(name, schema.names, "columns")
+                if name == self.text_column:
+                    hint += " The recipe's `text_column` names the text for every step."
+                raise UsageError(f"there is no column '{name}'. {hint}")
             if name == self.text_column and not self.reads_as_text(found := schema.field(name).type):
                 raise UsageError(f"the column '{name}' holds {found}, not text.")
 

@@ -106,3 +106,9 @@ def test_the_language_recipe_keeps_prose_in_any_language(folder, tmp_path):
     }
     assert removed == {"ededup": [3], "fdedup": [4], "filter": [5, 6, 7, 8]}
     assert summary["tokenization"].rows_out == 3
+
+
+def test_a_text_column_named_for_the_source_alone_points_to_the_recipes(folder, tmp_path):
+    (folder / "a.jsonl").write_bytes(jsonl({"text": "one"}))
+    with pytest.raises(UsageError, match=r"Step 'ededup'.*no column 'contents'.*The recipe's `text_column`"):
+        build("ededup", folder, tmp_path / "out", options={"documents.text_column": "text"})

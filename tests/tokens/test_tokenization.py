@@ -58,5 +58,5 @@ def test_a_list_of_texts_is_joined():
 
 
 def test_a_named_id_column_must_exist():
-    with pytest.raises(UsageError, match="no column 'id'"):
+    with pytest.raises(UsageError, match=r"no column 'id'\. The columns are: [^.]*\.$"):
         apply(Tokenization(doc_id_column="id"), {"contents": ["a"]})
