@@ -49,6 +49,7 @@ def total(manifests: Iterable[Manifest]) -> Manifest:
         for name, value in manifest.stats.items():
             whole.stats[name] = whole.stats.get(name, 0) + value if isinstance(value, int) else value
         removed.update(manifest.removed)
+        whole.notes += [note for note in manifest.notes if note not in whole.notes]
         whole.errors |= manifest.errors
     whole.removed = dict(removed.most_common())
     return whole
@@ -90,6 +91,8 @@ def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
     stats = whole.stats | {"removed_by_reason": whole.removed}
     if step.parent is None and plan.catalog.passed_over:
         stats["passed_over"] = plan.catalog.passed_over
+    if whole.notes:
+        stats["notes"] = whole.notes
     if dry_run:
         stats["stale"] = {shard: why for node in step.nodes for shard, why in plan.stale_shards(node).items()}
     stage = Stage.SHARD if Stage.SHARD in step.stages else step.stages[0]
@@ -110,7 +113,8 @@ def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
 def _errors(build: Build, step: Step) -> list[RunError]:
     stale = {unit.shard for unit in build.plan.stale(step, step.result_stage)}
     malformed = total(m for shard, m in build.plan.results(step).items() if shard not in stale).errors
-    errors = [RunError(source=source, step=step.name, message=cause) for source, cause in malformed.items()]
+    causes = malformed | (build.catalog.unread if step.parent is None else {})
+    errors = [RunError(source=source, step=step.name, message=cause) for source, cause in causes.items()]
     troubles = [
         (unit.shard, failure.message) for unit, failure in build.failures.items() if unit.step == step.name
     ]

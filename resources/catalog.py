@@ -51,6 +51,8 @@ class Catalog(BaseModel):
     """A digest of the source that measured and inspected the inputs."""
     inputs: dict[str, InputRecord] = {}
     passed_over: list[str] = []
+    unread: dict[str, str] = {}
+    """Files that seem to hold data, and why each is not an input."""
     schemas: dict[str, str] = {}
     next_number: int = 0
     packs: list[str] = []

@@ -14,6 +14,7 @@ from transforms.source import Source
 class Listing:
     inputs: dict[str, FileInfo]
     passed_over: list[str]
+    unread: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,12 @@ class Inputs:
             files = self._files()
         except OSError as error:
             raise UsageError(f"Cannot read the input {self.location}: {error}") from error
-        inputs = {path: files[path] for path in sorted(files) if source.accepts(path)}
-        passed_over = sorted(files.keys() - inputs.keys())
+        choice = source.choose(sorted(files))
+        inputs = {path: files[path] for path in sorted(choice.inputs)}
+        passed_over = sorted(files.keys() - inputs.keys() - choice.unread.keys())
         if not inputs:
+            for path, cause in choice.unread.items():
+                raise UsageError(f"Cannot read the input {_printable(path)}: {cause}")
             found = f", only {len(files)} other file(s) such as {passed_over[0]}" if files else ""
             raise UsageError(f"The input {self.location} holds nothing that the first step reads{found}.")
         for path, info in inputs.items():
@@ -54,7 +58,7 @@ class Inputs:
                 raise UsageError(f"The name of the input {_printable(path)} is not UTF-8. Rename it.")
             if info.stamp == "broken link":
                 raise UsageError(f"The input {self.folder.locate(path)} is a link to nothing.")
-        return Listing(inputs, [_printable(path) for path in passed_over])
+        return Listing(inputs, [_printable(path) for path in passed_over], dict(choice.unread))
 
     def _files(self) -> dict[str, FileInfo]:
         folder, pattern = self._place

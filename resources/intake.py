@@ -1,7 +1,7 @@
 """Keeps the catalog in step with the input folder."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from resources.catalog import Catalog
@@ -25,6 +25,7 @@ class Changes:
     changed: dict[str, FileInfo]
     deleted: list[str]
     passed_over: list[str]
+    unread: dict[str, str]
 
     @property
     def sources(self) -> list[str]:
@@ -32,7 +33,7 @@ class Changes:
 
     def limited_to(self, sources: Collection[str]) -> "Changes":
         changed = {source: info for source, info in self.changed.items() if source in sources}
-        return Changes(changed, [source for source in self.deleted if source in sources], self.passed_over)
+        return replace(self, changed=changed, deleted=[s for s in self.deleted if s in sources])
 
 
 def find_changes(catalog: Catalog, inputs: Inputs, graph: Graph) -> Changes:
@@ -41,7 +42,8 @@ def find_changes(catalog: Catalog, inputs: Inputs, graph: Graph) -> Changes:
     changed = {
         s: info for s, info in listing.inputs.items() if s not in known or known[s].stamp != info.stamp
     }
-    return Changes(changed, [source for source in known if source not in listing.inputs], listing.passed_over)
+    deleted = [source for source in known if source not in listing.inputs]
+    return Changes(changed, deleted, listing.passed_over, listing.unread)
 
 
 def forget_if_reader_changed(catalog: Catalog, graph: Graph) -> None:
@@ -72,7 +74,7 @@ def admit(catalog: Catalog, changes: Changes, inputs: Inputs, graph: Graph, shar
     measured = dict(zip(changes.changed, inputs.folder.each(measure, changes.changed), strict=True))
     for source in changes.deleted:
         del catalog.inputs[source]
-    catalog.passed_over = changes.passed_over
+    catalog.passed_over, catalog.unread = changes.passed_over, changes.unread
     place(catalog, measured, shard_size)
     catalog.drop_unused()
 

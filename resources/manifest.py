@@ -59,6 +59,7 @@ class Manifest(BaseModel):
     errors: dict[str, str] = {}
     """Malformed inputs and their causes."""
     stats: dict[str, Any] = {}
+    notes: list[str] = []
     seconds: float = 0
     preview: list[dict[str, str | None]] = []
     """The first rows, cut short."""

@@ -35,6 +35,10 @@ def program(name):
 class LocalContext:
     def __init__(self, folder="."):
         self.folder, self.stats, self.numbers = Path(folder), Counter(), {}
+        self.notes = []
+
+    def note(self, message):
+        self.notes.append(message)
 
     def count(self, name, amount=1):
         self.stats[name] += amount

@@ -31,6 +31,9 @@ class Context(Protocol):
     def count(self, name: str, amount: int = 1) -> None:
         """Add to a statistic of the step. Statistics are summed over shards."""
 
+    def note(self, message: str) -> None:
+        """Tell the user something in the summary of every run. It must not quote a document."""
+
     def open(self, path: str, source: str) -> BinaryIO:
         """Open a file that a document refers to, relative to the folder of its input `source`.
 
@@ -57,6 +60,8 @@ class Transform(BaseModel, ABC):
     """Options that cannot change the result (addresses, secrets). They are never stored."""
     requires: ClassVar[Mapping[str, str]] = {}
     """Optional modules that it imports: module -> the extra that installs it."""
+    for_trainer: ClassVar[bool] = False
+    """Whether a trainer reads its result. The run then fails if no document reaches it."""
 
     text_column: str = "contents"
     """The column that holds the text."""

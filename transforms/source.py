@@ -63,6 +63,15 @@ class Skipped:
     bytes: int | None = None
 
 
+@dataclass(frozen=True)
+class Choice:
+    """What a source makes of the files in the input folder. All others are passed over as no data."""
+
+    inputs: Sequence[str]
+    unread: Mapping[str, str] = field(default_factory=dict)
+    """Files that seem to hold data but cannot be read, each with the cause. They fail the run."""
+
+
 class Source(Transform):
     """The first step of a recipe.
 
@@ -76,6 +85,10 @@ class Source(Transform):
     @abstractmethod
     def accepts(self, path: str) -> bool:
         """Whether a file of this name is an input. The summary names the others."""
+
+    def choose(self, paths: Sequence[str]) -> Choice:
+        """For a source that tells a file's role from its neighbours. `paths` are sorted."""
+        return Choice([path for path in paths if self.accepts(path)])
 
     @abstractmethod
     def measure(self, file: InputFile) -> Extent:

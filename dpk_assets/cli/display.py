@@ -51,6 +51,8 @@ def show_run(binding: Binding, summary: Summary, failure: BuildFailed | None) ->
     if passed_over := summary.steps[0].stats.get("passed_over"):
         say(f"Passed over {len(passed_over)} file(s) that are not inputs: {name_some(passed_over, 5)}")
     for step in summary.steps:
+        for note in step.stats.get("notes", []):
+            say(f"{step.name}: {note}", "yellow")
         if step.removed and not step.rows_out:
             say(f"{step.name} removed all {step.rows_in:,} documents: {_top_reasons(step)}.", "yellow")
     for note in getattr(failure, "__notes__", []):

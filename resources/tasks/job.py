@@ -70,6 +70,10 @@ class Work:
     def count(self, name: str, amount: int = 1) -> None:
         self._stats[name] += int(amount)
 
+    def note(self, message: str) -> None:
+        if message not in self.manifest.notes:
+            self.manifest.notes.append(message)
+
     def open(self, path: str, source: str) -> BinaryIO:
         location = outside_location(self._job.inputs, path, source)
         # The stamp is taken first, so that a file that changes meanwhile is seen as changed.
