@@ -43,8 +43,11 @@ class LocalContext:
     def count(self, name, amount=1):
         self.stats[name] += amount
 
+    def locate(self, path, source):
+        return str(((self.folder / source).parent / path).absolute())
+
     def open(self, path, source):
-        return ((self.folder / source).parent / path).open("rb")
+        return Path(self.locate(path, source)).open("rb")
 
     def input_number(self, source):
         return self.numbers.setdefault(source, len(self.numbers))

@@ -34,6 +34,9 @@ class Context(Protocol):
     def note(self, message: str) -> None:
         """Tell the user something in the summary of every run. It must not quote a document."""
 
+    def locate(self, path: str, source: str) -> str:
+        """The full path or URL that `open` would open. Raises OSError for a URL that it would not."""
+
     def open(self, path: str, source: str) -> BinaryIO:
         """Open a file that a document refers to, relative to the folder of its input `source`.
 

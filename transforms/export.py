@@ -13,6 +13,10 @@ from transforms.base import Context, Transform
 class Files(Protocol):
     """The files of an export. They appear in its folder only when all of them are complete."""
 
+    @property
+    def location(self) -> str:
+        """The full path or URL of that folder."""
+
     def create(self, name: str) -> Path:
         """A local path at which to write the file that will be called `name` (which may hold `/`)."""
 

@@ -18,6 +18,7 @@ from transforms.export import CorpusExport, Export
 class _Files:
     transaction: Transaction
     prefix: str
+    location: str
 
     def create(self, name: str) -> Path:
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
@@ -31,7 +32,9 @@ def _exporting(
 ) -> Iterator[tuple[_Files, Work]]:
     work = Work(job, assignment)
     with job.store.transaction(assignment.unit, elsewhere and absolute(elsewhere)) as transaction:
-        yield _Files(transaction, "" if elsewhere else f"{export_folder(job.step.name)}/"), work
+        inside = export_folder(job.step.name)
+        location = absolute(elsewhere) if elsewhere else job.store.folder.locate(inside)
+        yield _Files(transaction, "" if elsewhere else f"{inside}/", location), work
         checksums = transaction.checksums()
         work.manifest.digest, work.manifest.rows_out = digest(checksums), work.manifest.rows_in
         transaction.commit(work.finish(), checksums)

@@ -74,8 +74,11 @@ class Work:
         if message not in self.manifest.notes:
             self.manifest.notes.append(message)
 
+    def locate(self, path: str, source: str) -> str:
+        return outside_location(self._job.inputs, path, source)
+
     def open(self, path: str, source: str) -> BinaryIO:
-        location = outside_location(self._job.inputs, path, source)
+        location = self.locate(path, source)
         # The stamp is taken first, so that a file that changes meanwhile is seen as changed.
         if self.manifest.reads.setdefault(location, outside_stamp(location)) is None:
             raise FileNotFoundError(errno.ENOENT, "No such file", path)
