@@ -1,4 +1,5 @@
 import re
+import sys
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -145,3 +146,11 @@ def test_thresholds_come_from_simple_comparisons():
     expected = [Threshold("a", 1, 500), Threshold("b", -0.25), Threshold("c", -1, 2), Threshold("d", 1)]
     assert SqlFilter(criteria_list=criteria).thresholds() == expected
     assert SqlFilter(criteria_list=criteria, logical_operator="OR").thresholds() == []
+
+
+@pytest.mark.parametrize("operator", ["AND", "OR"])
+def test_no_criteria_keep_every_row_without_duckdb(operator, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transforms.general._criteria", None)
+    transform = SqlFilter(criteria_list=[], logical_operator=operator)
+    assert apply(transform, TABLE).rows == with_identity(TABLE)
+    assert transform.thresholds() == []

@@ -40,6 +40,9 @@ class SqlFilter(Filter):
 
     @property
     def criteria(self) -> list["Criterion"]:
+        # Built-in recipes end with an empty filter, which should not load DuckDB.
+        if not self.criteria_list:
+            return []
         from transforms.general._criteria import parse
 
         return [parse(text) for text in dict.fromkeys(self.criteria_list)]
@@ -83,11 +86,10 @@ class SqlFilter(Filter):
         ]
 
     def judge(self, batch: pa.Table, context: Context) -> Verdict:
+        if not (criteria := self.criteria):
+            return Verdict()
         from transforms.general._criteria import evaluate
 
-        criteria = self.criteria
-        if not criteria:
-            return Verdict()
         failed = ~evaluate(criteria, batch)
         for criterion, failures in zip(criteria, failed.sum(axis=1).tolist(), strict=True):
             context.count(f"docs_filtered_out_by '{criterion.text}'", failures)
