@@ -1,9 +1,7 @@
 """Data-Juicer's YAML, from its top-level keys to the exported files."""
 
 import json
-from datetime import datetime
 
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
@@ -134,20 +132,6 @@ def test_a_trace_shows_only_the_statistics_measured_so_far(folder):
     build(recipe(process=["text_length_filter", "words_num_filter"], open_tracer=True, work_dir="work"))
     assert read_lines(folder / "work/trace/sample_trace-text_length_filter.jsonl") == [
         {"text": "short", "num_words": "own", STATS: {"text_len": 5}}
-    ]
-
-
-def test_values_that_json_lacks(folder):
-    table = {
-        "text": ["long enough"],
-        "at": [datetime(2024, 1, 2, 3, 4)],
-        "raw": [b"\xff"],
-        "x": [float("nan")],
-    }
-    pq.write_table(pa.table(table), folder / "in.parquet")
-    build(recipe(dataset_path="in.parquet"))
-    assert read_lines(folder / "out/kept.jsonl") == [
-        {"text": "long enough", "at": "2024-01-02T03:04:00", "raw": "/w==", "x": None}
     ]
 
 

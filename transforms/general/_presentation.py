@@ -70,4 +70,7 @@ class Presenter:
             columns[STATS] = pa.StructArray.from_arrays(
                 [each.combine_chunks() for each in stats.values()], [*stats]
             )
-        return pa.table(columns | {name: rows[name] for name in self._hashes})
+        table = pa.table(columns | {name: rows[name] for name in self._hashes})
+        own = {column.name: column.metadata for column in self._source_schema}
+        fields = [column.with_metadata(own.get(column.name) or {}) for column in table.schema]
+        return pa.Table.from_arrays(table.columns, schema=pa.schema(fields))

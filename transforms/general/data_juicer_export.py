@@ -2,7 +2,7 @@ import posixpath
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import BinaryIO, Literal, Self
+from typing import ClassVar, Literal, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,6 +11,7 @@ from pydantic import ByteSize, model_validator
 from transforms.base import Context
 from transforms.columns import is_list
 from transforms.export import Asset, CorpusExport, Files
+from transforms.general._json_values import columns_beyond_json, encode, encode_lines, json_rows
 from transforms.general._presentation import HASHES, STATS, Presenter
 
 FORMATS = ("jsonl", "json", "parquet")
@@ -22,6 +23,8 @@ class DataJuicerExport(CorpusExport):
     They have the input's columns. Those that steps added go to `<name>_stats.jsonl`, line for line. Where a
     step replaced an input column, the export has the input's values.
     """
+
+    version: ClassVar[int] = 2
 
     export_path: str = "result.jsonl"
     """The file's name, whose suffix picks the format. With a folder or URL, it is written there."""
@@ -75,9 +78,16 @@ class DataJuicerExport(CorpusExport):
                         rows, pending = (table, None) if len(table) <= room else (table[:room], table[room:])
                         room -= len(rows)
                         write(rows.select(schema.names))
+                        self._note_losses(rows.select(schema.names), context)
                         if write_stats:
                             write_stats(rows.select([STATS]))
                 context.count("files")
+
+    def _note_losses(self, rows: pa.Table, context: Context) -> None:
+        for name in columns_beyond_json(rows) if self._format != "parquet" else []:
+            context.note(
+                f"JSON has no NaN or infinity: those in '{name}' are null. A .parquet export keeps them."
+            )
 
     def _plan(self, asset: Asset, columns: list[str]) -> list[tuple[str, int]]:
         """The name of each file, and the rows that it may take."""
@@ -112,7 +122,7 @@ def _content_bytes(values: pa.Array) -> int:
 
 
 @contextmanager
-def _writer(path: Path, file_format: str, schema: pa.Schema) -> Iterator[Callable[[pa.Table], None]]:
+def _writer(path: Path, file_format: str, schema: pa.Schema) -> Iterator[Callable[[pa.Table], object]]:
     if file_format == "parquet":
         import pyarrow.parquet as pq
 
@@ -120,22 +130,14 @@ def _writer(path: Path, file_format: str, schema: pa.Schema) -> Iterator[Callabl
             yield writer.write_table
     elif file_format == "jsonl":
         with path.open("wb") as file:
-            yield lambda rows: _write_lines(file, rows)
+            yield lambda rows: file.write(encode_lines(json_rows(rows)))
     else:
-        import msgspec
-
         with path.open("wb") as file:
 
             def write_items(rows: pa.Table) -> None:
                 file.write(b",\n" if file.tell() > 1 else b"")
-                file.write(b",\n".join(map(msgspec.json.encode, rows.to_pylist())))
+                file.write(b",\n".join(map(encode, json_rows(rows))))
 
             file.write(b"[")
             yield write_items
             file.write(b"]\n")
-
-
-def _write_lines(file: BinaryIO, rows: pa.Table) -> None:
-    import msgspec
-
-    file.write(msgspec.json.Encoder().encode_lines(rows.to_pylist()))

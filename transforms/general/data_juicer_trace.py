@@ -1,7 +1,7 @@
 import posixpath
 from collections.abc import Iterator
 from itertools import islice
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +10,7 @@ from pydantic import NonNegativeInt
 from transforms.base import Context
 from transforms.columns import IDENTITY, POSITION, SOURCE, is_text
 from transforms.export import Asset, CorpusExport, Files
+from transforms.general._json_values import encode_lines, json_rows
 from transforms.general._presentation import STATS, Finder, Presenter
 
 Row: TypeAlias = dict[str, Any]
@@ -17,6 +18,8 @@ Row: TypeAlias = dict[str, Any]
 
 class DataJuicerTrace(CorpusExport):
     """Writes examples of what each step before it changed or removed, as Data-Juicer's tracer does."""
+
+    version: ClassVar[int] = 2
 
     work_dir: str | None = None
     """Another folder or URL for the `trace` folder."""
@@ -34,14 +37,11 @@ class DataJuicerTrace(CorpusExport):
         return self.work_dir and posixpath.join(self.work_dir, "trace")
 
     def write(self, asset: Asset, files: Files, context: Context) -> None:
-        import msgspec
-
         while parent := asset.parent:
             if self.trace_num and asset.name in (self.op_list_to_trace or [asset.name]):
                 kind, examples = self._examples(asset, parent)
                 if examples:
-                    lines = msgspec.json.Encoder().encode_lines(examples)
-                    files.create(f"{kind}-{asset.name}.jsonl").write_bytes(lines)
+                    files.create(f"{kind}-{asset.name}.jsonl").write_bytes(encode_lines(examples))
                     context.count("files")
             asset = parent
 
@@ -64,7 +64,7 @@ class DataJuicerTrace(CorpusExport):
     def _rows(self, asset: Asset, wanted: list[tuple[str, int]]) -> dict[tuple[str, int], Row]:
         in_order = sorted(set(wanted))
         found = Finder(asset.batches()).find(pa.table(list(zip(*in_order, strict=True)), schema=IDENTITY))
-        return dict(zip(in_order, Presenter(asset)(found).to_pylist(), strict=True))
+        return dict(zip(in_order, json_rows(Presenter(asset)(found)), strict=True))
 
     def _changes(self, asset: Asset, parent: Asset) -> Iterator[Row]:
         # A step that adds columns is no mapper, and is not worth a pass over the data.
@@ -76,14 +76,9 @@ class DataJuicerTrace(CorpusExport):
         for after in asset.batches(texts):
             before = originals.find(after)
             for name in texts:
-                for at in pc.indices_nonzero(pc.not_equal(before[name], after[name]))[
-                    : self.trace_num
-                ].to_pylist():
-                    change = {
-                        "original_text": before[name][at].as_py(),
-                        "processed_text": after[name][at].as_py(),
-                    }
-                    yield {key: before[key][at].as_py() for key in shown} | change
+                change = {"original_text": before[name], "processed_text": after[name]}
+                rows = pa.table({key: before[key] for key in shown} | change)
+                yield from json_rows(rows.filter(pc.not_equal(before[name], after[name]))[: self.trace_num])
 
 
 def _own(entry: Row) -> tuple[str, int]:
