@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from resources.bundles import export_bundles
 from resources.dataset import StoredAsset, stretches
 from resources.executors.base import Failure
 from resources.manifest import WHOLE, Manifest, Stage, Unit
@@ -18,7 +19,7 @@ from resources.tasks.summaries import write_summary
 from resources.workers import Workers
 from transforms.base import Regrouper
 from transforms.corpus import CorpusFilter, CorpusSummary
-from transforms.export import CorpusExport, Export
+from transforms.export import BundledExport, CorpusExport, Export
 from transforms.source import Source
 
 Results = dict[Unit, Manifest | Failure]
@@ -40,6 +41,10 @@ class StageRunner:
                 return self._run(write_keys, assignments, self.job.step.nodes[0].name)
             case (Stage.DECISIONS, _) | (Stage.WHOLE, CorpusSummary()):
                 return self._decide(assignments)
+            case Stage.WHOLE, BundledExport():
+                return export_bundles(self.job, self.plan, self.workers, *assignments.values())
+            case _, BundledExport():
+                return self._run(exports.outline_shard, assignments)
             case Stage.WHOLE, Export():
                 files = self.plan.exported_files(self.job.step)
                 return self._run(exports.write_listings, {u: (a, files) for u, a in assignments.items()})

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import pyarrow as pa
 
@@ -53,6 +53,27 @@ class Export(Transform):
     def listings(self, files: Sequence[str]) -> Mapping[str, str]:
         """Small text files (name -> text) that list all shards' files, given their full paths or URLs."""
         return {}
+
+
+class BundledExport(Export):
+    """Writes files for bundles of shards, where one shard may be too little for their reader.
+
+    `write` gets a bundle's name, and its shards' batches one after another.
+    """
+
+    suffixes: ClassVar[Sequence[str]]
+    """A bundle's files are its name followed by each of these."""
+
+    @abstractmethod
+    def outline(self, batches: Iterator[pa.Table], context: Context) -> bytes:
+        """What `bundles` must know of one shard. The step's statistics are counted here."""
+
+    @abstractmethod
+    def bundles(self, outlines: Mapping[str, bytes]) -> Mapping[str, Sequence[str]]:
+        """Each bundle's name, and its shards in order.
+
+        Files that exist are not written again, so a name must change whenever the content does.
+        """
 
 
 class CorpusExport(Transform):

@@ -16,6 +16,7 @@ from dpk_assets.explain.reading import Row, Rows
 from dpk_assets.explain.wording import counted
 from resources.record import StepRecord
 from resources.store import export_folder, rows_path
+from resources.tasks.exports import BUNDLES_FILE, Bundles
 from transforms.columns import IDENTITY, POSITION, SOURCE
 from transforms.errors import UsageError, did_you_mean
 
@@ -55,27 +56,57 @@ def places(output: Output, step: StepRecord, rows: Mapping[int, Row]) -> dict[in
     by_shard: defaultdict[str, dict[int, Row]] = defaultdict(dict)
     for doc, row in rows.items():
         by_shard[row.shard][doc] = row
-    found = {}
+    found, stretches = {}, _stretches(output, step)
     for shard, here in by_shard.items():
-        if step.transform == "megatron":
-            lengths = _lengths(output, step, shard)
+        if shard in stretches:
+            file, lengths = stretches[shard].file, _lengths(output, stretches[shard].file)
             for doc, row in here.items():
-                offset, tokens = int(lengths[: row.number].sum()), int(lengths[row.number])
-                found[doc] = Place(_token_file(step, shard), offset=offset, tokens=tokens)
+                number = stretches[shard].first + row.number
+                found[doc] = Place(file, offset=int(lengths[:number].sum()), tokens=int(lengths[number]))
         elif step.transform == "pack":
             found |= _packed(output, step, shard, list(here))
-        elif step.is_export:
+        elif step.is_export and step.transform != "megatron":
             elsewhere = next(iter(output.results[step.name].values())).folder
             found |= dict.fromkeys(here, Place(f"{elsewhere or export_folder(step.name)}/"))
     return found
 
 
-def _token_file(step: StepRecord, shard: str) -> str:
-    return f"{export_folder(step.name)}/{shard}.bin"
+@dataclass(frozen=True)
+class _Stretch:
+    """A shard's sequences in a token file."""
+
+    file: str
+    first: int
+    count: int
 
 
-def _lengths(output: Output, step: StepRecord, shard: str) -> NDArray[np.int64]:
-    with output.folder.open(f"{export_folder(step.name)}/{shard}.idx") as file:
+def _stretches(output: Output, step: StepRecord) -> dict[str, _Stretch]:
+    """By shard, for those that are up to date in a token file."""
+    if step.transform != "megatron":
+        return {}
+    results, folder = output.results[step.name], export_folder(step.name)
+    # Before shards were bundled, each had a file of its own.
+    found = {
+        shard: _Stretch(path, 0, manifest.rows_in)
+        for shard, manifest in results.items()
+        for path in manifest.files
+        if path.endswith(".bin")
+    }
+    bundles = output.store.load(f"{folder}/{BUNDLES_FILE}", Bundles)
+    present = output.folder.list(folder).keys()
+    for name, members in bundles.root.items() if bundles else ():
+        if not present >= {f"{folder}/{name}.bin", f"{folder}/{name}.idx"}:
+            continue
+        first = 0
+        for member in members:
+            if member.shard in results and results[member.shard].digest == member.digest:
+                found[member.shard] = _Stretch(f"{folder}/{name}.bin", first, member.rows)
+            first += member.rows
+    return found
+
+
+def _lengths(output: Output, token_file: str) -> NDArray[np.int64]:
+    with output.folder.open(f"{token_file.removesuffix('.bin')}.idx") as file:
         (sequences,) = _INDEX_HEADER.unpack(file.read(_INDEX_HEADER.size))
         return np.frombuffer(file.read(4 * sequences), "<i4").astype(np.int64)
 
@@ -117,7 +148,7 @@ def sightings(output: Output, pattern: str) -> dict[int, Sighting]:
         raise UsageError(f"'{name}' may be {' or '.join(named)}. Name one of them.")
     step, shards = targets[named[0]]
     if step.is_export:
-        return _at_token(output, step, shards[0], number)
+        return _at_token(output, step, named[0], shards, number)
     left = number
     for shard in shards:
         if left < (rows := output.results[step.name][shard].rows_out):
@@ -134,7 +165,9 @@ def _targets(output: Output) -> dict[str, tuple[StepRecord, list[str]]]:
         # In the order in which readers of the whole folder take its files.
         shards = sorted(Rows(output, step).shards, key=lambda shard: f"{shard}.parquet")
         if step.transform == "megatron":
-            targets |= {_token_file(step, shard): (step, [shard]) for shard in shards}
+            for shard, stretch in _stretches(output, step).items():
+                targets.setdefault(stretch.file, (step, []))[1].append(shard)
+                targets[f"{export_folder(step.name)}/{shard}.bin"] = step, [shard]
         elif step.gives_documents or step.transform == "pack":
             targets |= {rows_path(step.name, shard): (step, [shard]) for shard in shards}
             if output.is_complete(step):
@@ -142,17 +175,28 @@ def _targets(output: Output) -> dict[str, tuple[StepRecord, list[str]]]:
     return targets
 
 
-def _at_token(output: Output, step: StepRecord, shard: str, offset: int) -> dict[int, Sighting]:
-    file, ends = _token_file(step, shard), _lengths(output, step, shard).cumsum()
-    if offset >= int(ends[-1]):
+def _at_token(
+    output: Output, step: StepRecord, name: str, shards: list[str], offset: int
+) -> dict[int, Sighting]:
+    """`name` is a token file, or else `SHARD.bin`, which stands for that shard's stretch of one."""
+    stretches = _stretches(output, step)
+    stretch = stretches[shards[0]]
+    edges = np.append(0, _lengths(output, stretch.file).cumsum())
+    start, end = map(
+        int, edges[[0, -1] if name == stretch.file else [stretch.first, stretch.first + stretch.count]]
+    )
+    if offset >= end - start:
         raise UsageError(
-            f"{file} has {counted(int(ends[-1]), 'token')}, counted from 0, and so no token {offset}. "
+            f"{name} has {counted(end - start, 'token')}, counted from 0, and so no token {offset}. "
             "Offsets count tokens, not bytes."
         )
-    number = int(np.searchsorted(ends, offset, "right"))
-    row = Rows(output, output.steps[step.parent or ""]).at(shard, number, IDENTITY.names)
-    before = offset - (int(ends[number - 1]) if number else 0)
-    return {output.doc(row[SOURCE], row[POSITION]): Sighting(file, None, offset, 1, before)}
+    number = int(np.searchsorted(edges, start + offset, "right")) - 1
+    for shard in shards:
+        if 0 <= (within := number - stretches[shard].first) < stretches[shard].count:
+            row = Rows(output, output.steps[step.parent or ""]).at(shard, within, IDENTITY.names)
+            seen = Sighting(stretch.file, None, start + offset, 1, start + offset - int(edges[number]))
+            return {output.doc(row[SOURCE], row[POSITION]): seen}
+    raise UsageError(f"That part of {name} is out of date. `dpk run` brings it up to date.")
 
 
 def _at_row(output: Output, step: StepRecord, shard: str, number: int) -> dict[int, Sighting]:

@@ -87,6 +87,15 @@ def test_every_place_holds_the_documents_tokens_and_leads_back_to_it(code):
             assert (back["address"], back["found_at"]["document_offset"]) == (told["address"], within)
 
 
+def test_a_shards_name_stands_for_its_stretch_of_a_token_file(code):
+    told = story(code, "gamma.bin@3")
+    place = told["steps"]["megatron"]["place"]
+    assert told["title"] == "main.py" and place["offset"] > 0
+    assert (told["found_at"]["file"], told["found_at"]["offset"]) == (place["file"], place["offset"] + 3)
+    with pytest.raises(UsageError, match=f"has {place['tokens']} tokens"):
+        why(code, f"gamma.bin@{place['tokens']}")
+
+
 def test_a_packed_sequence_leads_to_all_its_documents(code):
     sequences = pq.read_table(code / "pack")["documents"].to_pylist()
     number = max(range(len(sequences)), key=lambda at: (len(sequences[at]), at))

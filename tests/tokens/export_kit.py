@@ -1,8 +1,13 @@
 """Tokenized batches, and exports into a plain folder."""
 
+import json
+import string
+
 import pyarrow as pa
 
 from tests.transform_kit import LocalContext, with_identity
+
+END = 1
 
 
 class Folder:
@@ -27,5 +32,35 @@ def in_batches(table, rows):
 
 def export(transform, table, folder, rows=2):
     context = LocalContext()
-    transform.write("shard", in_batches(table, rows), Folder(folder), context)
+    transform.outline(in_batches(table, rows), context)
+    transform.write("shard", in_batches(table, rows), Folder(folder), LocalContext())
     return context.stats
+
+
+def model(folder, files=(), **spec):
+    """A tokenizer with an id for each letter, after <unk> and </s>. `files` are JSON files beside it."""
+    vocab = {piece: number for number, piece in enumerate(["<unk>", "</s>", *string.ascii_lowercase, *"</>"])}
+    default = {
+        "version": "1.0",
+        "added_tokens": [added("<unk>", 0), added("</s>", END)],
+        "pre_tokenizer": {"type": "Whitespace"},
+        "model": {"type": "BPE", "unk_token": "<unk>", "vocab": vocab, "merges": []},
+    }
+    files = {"tokenizer.json": default | spec, "tokenizer_config.json": {"eos_token": "</s>"}} | dict(files)
+    folder.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    return str(folder)
+
+
+def added(content, id=None, special=True):
+    flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    return {"content": content, "special": special} | flags | ({} if id is None else {"id": id})
+
+
+def recipe(tokenizer, *steps):
+    return {"name": "tokens", "steps": ["documents", {"tokenization": {"tokenizer": tokenizer}}, *steps]}
+
+
+def prefixes(output):
+    return (output / "export/megatron/data_path.txt").read_text().splitlines()

@@ -1,4 +1,5 @@
 import struct
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -6,6 +7,7 @@ import pytest
 
 from tests.tokens.export_kit import export, tokenized
 from transforms.errors import UsageError
+from transforms.tokens._pairs import Pairing
 from transforms.tokens.megatron import Megatron
 
 
@@ -24,9 +26,54 @@ def test_the_width_follows_the_vocabulary(tmp_path, vocab_size, dtype):
     assert np.fromfile(tmp_path / "shard.bin", dtype).tolist() == [vocab_size - 1, 1]
 
 
-def test_an_empty_shard_gives_no_file(tmp_path):
-    export(Megatron(), tokenized([]), tmp_path)
-    assert not list(tmp_path.iterdir())
+def test_a_document_that_the_tokenizer_ended_is_not_ended_again(tmp_path):
+    stats = export(Megatron(), tokenized([[5, 2], [], [6], [2]], eod_id=2), tmp_path, rows=4)
+    assert np.fromfile(tmp_path / "shard.bin", "<u2").tolist() == [5, 2, 2, 6, 2, 2]
+    assert stats == {"tokens_in": 4, "tokens_out": 4, "eod_tokens": 2}
+
+
+def serves(lengths, split, sequence_length):
+    """Megatron's arithmetic."""
+    cuts = [round(cut * len(lengths)) for cut in np.cumsum([0, *np.divide(split, sum(split))])]
+    return all(lengths[start:end].sum() > sequence_length for start, end in pairwise(cuts))
+
+
+def random_shards(seed, count):
+    random = np.random.default_rng(seed)
+    kinds = [(3, 12), (40, 2), (900, 5), (4000, 6), (20_000, 6), (20_000, 2)]  # Documents, log of length.
+    return {
+        f"s{number}": random.lognormal(size, 1, documents + number).astype(np.int32) + 1
+        for number, (documents, size) in enumerate(random.choice(kinds, count))
+    }
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_every_pair_serves_the_usual_splits(seed):
+    shards = random_shards(seed, 40)
+    pairs = Pairing(shards, 2048, 0.001).pairs()
+    assert len(pairs) > 1 and sorted(chain(*pairs)) == sorted(shards)
+    for pair in pairs:
+        lengths = np.concatenate([shards[shard] for shard in pair])
+        for split in (98, 1, 1), (949, 50, 1), (969, 30, 1), (998, 1, 1), (990, 5, 5), (99, 1), (8, 1, 1):
+            assert serves(lengths, split, 2048)
+
+
+def test_one_more_shard_leaves_most_pairs_alone():
+    shards = {f"s{number}": np.full(1000, 3000) for number in range(200)}
+    before = Pairing(shards, 8192, 0.001).pairs()
+    after = Pairing(shards | {"a": np.full(1000, 3000)}, 8192, 0.001).pairs()
+    assert len(before) > 40 and len([pair for pair in after if pair not in before]) < 8
+
+
+@pytest.mark.parametrize("tiny", ["a", "z"])
+def test_in_a_small_corpus_short_documents_do_not_come_last(tiny):
+    assert Pairing({"m": np.full(1000, 600), tiny: np.full(100, 9)}, 8192, 0.001).pairs() == [[tiny, "m"]]
+
+
+@pytest.mark.parametrize("mark", ["\n", "\r", "\u2028"])
+def test_a_line_break_in_the_path_is_refused(mark):
+    with pytest.raises(UsageError, match="no line break"):
+        Megatron().listings([f"/o{mark}x/a.idx"])
 
 
 def test_the_listing_names_each_pair_once():

@@ -33,7 +33,7 @@ def test_a_long_document_goes_on_in_the_next_sequences():
 
 
 @given(
-    documents=st.lists(st.none() | st.lists(st.integers(0, 99), max_size=20), max_size=12),
+    documents=st.lists(st.none() | st.lists(st.integers(1, 99), max_size=20), max_size=12),
     length=st.integers(1, 9),
     rows=st.integers(1, 5),
 )
@@ -55,6 +55,12 @@ def test_equals_cutting_a_plain_list(documents, length, rows):
     assert sequences == expected
     assert stats["tokens_in"] == stats["tokens_out"] == len(stream) - len(documents)
     assert stats["tokens_out"] + stats["eod_tokens"] + stats["padding_tokens"] == length * len(sequences)
+
+
+def test_a_document_that_the_tokenizer_ended_is_not_ended_again():
+    (sequence,), stats = pack([[5, 0], [6]], sequence_length=4)
+    assert sequence["input_ids"] == [5, 0, 6, 0]
+    assert (stats["tokens_in"], stats["tokens_out"], stats["eod_tokens"]) == (3, 3, 1)
 
 
 def test_a_lost_sequence_upsets_the_balance(monkeypatch):

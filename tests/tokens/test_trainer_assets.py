@@ -1,33 +1,73 @@
 """`megatron` and `pack` as steps of a recipe."""
 
-from tests.chat.chat_kit import write_jsonl
-from tests.pipeline_kit import build
+from pathlib import Path
 
-RECIPE = {
-    "name": "hand",
-    "steps": ["documents", "tokenization", "megatron", {"pack": {"after": "tokenization"}}],
-}
+import pytest
+
+from tests.explain.explain_kit import story
+from tests.pipeline_kit import build, write_texts
+from tests.tokens.export_kit import model, prefixes, recipe
+from transforms.tokens.megatron import Megatron
 
 
-def test_both_follow_the_inputs(tmp_path):
-    inputs, output = tmp_path / "in", tmp_path / "out"
+@pytest.fixture
+def run(tmp_path):
+    """Builds, and gives each pair's name and time. 2,000 documents of 40 letters fill a pair."""
+    steps = recipe(
+        model(tmp_path / "model"), {"megatron": {"sequence_length": 32}}, {"pack": {"after": "tokenization"}}
+    )
 
-    def run():
-        steps = {step.name: step for step in build(RECIPE, inputs, output).steps}
+    def run(output="my out"):
+        summary, output = build(steps, tmp_path / "in", tmp_path / output), tmp_path / output
         for name in ("megatron", "pack"):
-            stats = steps[name].stats
-            assert stats["tokens_in"] == stats["tokens_out"] == steps["tokenization"].stats["num_tokens"]
-        prefixes = (output / "export/megatron/data_path.txt").read_text().splitlines()
-        assert sorted(map(str, output.glob("export/megatron/*.bin"))) == [f"{each}.bin" for each in prefixes]
-        return len(prefixes), steps["megatron"].shards_computed, steps["pack"].shards_computed
+            stats = summary[name].stats
+            assert stats["tokens_in"] == stats["tokens_out"] == summary["tokenization"].stats["num_tokens"]
+        files = sorted(output.rglob("*.bin"))
+        assert files == sorted(Path(f"{prefix}.bin") for prefix in prefixes(output))
+        assert sum(file.stat().st_size for file in files) == 2 * (stats["tokens_in"] + stats["eod_tokens"])
+        return {file.stem: file.stat().st_mtime_ns for file in files}
 
-    write_jsonl(inputs / "a.jsonl", [{"contents": "one two three"}])
-    write_jsonl(inputs / "b.jsonl", [{"contents": "four five"}])
-    assert run() == (2, 2, 2)
-    assert run() == (2, 0, 0)
-    write_jsonl(inputs / "c.jsonl", [{"contents": "six"}])
-    assert run() == (3, 1, 1)
-    write_jsonl(inputs / "b.jsonl", [{"contents": ""}])
-    assert run() == (2, 1, 1)
-    (inputs / "a.jsonl").unlink()
-    assert run() == (1, 0, 0)
+    return run
+
+
+def test_only_the_pairs_whose_tokens_changed_are_written_and_renamed(tmp_path, run):
+    write_texts(tmp_path / "in/a.jsonl", ["a" * 40] * 3000)
+    write_texts(tmp_path / "in/b.jsonl", ["b" * 40] * 2000)
+    a, b = (first := run()).items()
+    assert run() == first
+
+    write_texts(tmp_path / "in/b.jsonl", ["c" * 40] * 2000)
+    kept, edited = run().items()
+    assert kept == a and edited[0] != b[0]
+
+    write_texts(tmp_path / "in/small.jsonl", ["s"])
+    write_texts(tmp_path / "in/empty.jsonl", [""])
+    kept, joined = run().items()
+    assert kept == a and "_and_1_more." in joined[0]
+    assert run("fresh").keys() == {kept[0], joined[0]}
+
+    (tmp_path / "in/small.jsonl").unlink()
+    assert list(run()) == [a[0], edited[0]]
+
+
+def test_a_damaged_pair_is_written_again(tmp_path, run):
+    write_texts(tmp_path / "in/a.jsonl", ["a" * 40] * 2000)
+    write_texts(tmp_path / "in/b.jsonl", ["b" * 40] * 2000)
+    (a, written), (b, _) = run().items()
+    file = tmp_path / f"my out/export/megatron/{b}.bin"
+    right = file.read_bytes()
+    file.write_bytes(bytes(len(right)))
+    assert run()[a] == written and file.read_bytes() == right
+    file.with_suffix(".idx").unlink()
+    assert "megatron" not in story(tmp_path / "my out", "b.jsonl:1")["steps"]
+
+
+def test_a_failed_run_leaves_no_pair_behind(tmp_path, run, monkeypatch):
+    write_texts(tmp_path / "in/a.jsonl", ["one"])
+    run()
+    write_texts(tmp_path / "in/a.jsonl", ["two"])
+    with monkeypatch.context() as patch, pytest.raises(Exception, match="ZeroDivisionError"):
+        patch.setattr(Megatron, "listings", lambda *_: 1 / 0)
+        run()
+    write_texts(tmp_path / "in/a.jsonl", ["three"])
+    assert len(run()) == 1

@@ -1,14 +1,17 @@
 """The token exports, opened by the programs that they are for."""
 
+from types import SimpleNamespace
+
 import datasets
 import pyarrow.parquet as pq
 import pytest
 import torch
+from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
+from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
 from megatron.core.datasets.indexed_dataset import DType, IndexedDataset, IndexedDatasetBuilder
 
-from tests.chat.chat_kit import write_jsonl
-from tests.pipeline_kit import build, rows
-from tests.tokens.export_kit import export, tokenized
+from tests.pipeline_kit import build, rows, write_texts
+from tests.tokens.export_kit import END, export, model, prefixes, recipe, tokenized
 from transforms.tokens.megatron import Megatron
 
 STEPS = ["documents", "tokenization", "megatron", {"pack": {"after": "tokenization", "sequence_length": 16}}]
@@ -17,10 +20,10 @@ STEPS = ["documents", "tokenization", "megatron", {"pack": {"after": "tokenizati
 @pytest.fixture(scope="module")
 def output(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pretraining")
-    write_jsonl(folder / "in/a.jsonl", [{"contents": ""}])
-    write_jsonl(folder / "in/b.jsonl", [{"contents": f"line {size} é\n" * size} for size in (1, 30, 2, 7)])
-    write_jsonl(folder / "in/c.jsonl", [{"contents": ""}])
-    write_jsonl(folder / "in/test.jsonl", [{"contents": "<|endoftext|> stays text"}])
+    write_texts(folder / "in/a.jsonl", [""])
+    write_texts(folder / "in/b.jsonl", [f"line {size} é\n" * size for size in (1, 30, 2, 7)])
+    write_texts(folder / "in/c.jsonl", [""])
+    write_texts(folder / "in/test.jsonl", ["<|endoftext|> stays text"])
     build({"name": "pretraining", "steps": STEPS}, folder / "in", folder / "out")
     return folder / "out"
 
@@ -31,11 +34,50 @@ def documents(output):
 
 
 def test_megatron_reads_every_document(output):
-    prefixes = (output / "export/megatron/data_path.txt").read_text().split()
-    assert len(prefixes) == 2
-    files = [IndexedDataset(prefix) for prefix in prefixes]
+    files = [IndexedDataset(prefix) for prefix in prefixes(output)]
     found = [file[number].tolist() for file in files for number in range(len(file))]
     assert found == list(documents(output).values())
+
+
+def samples(output, split, cache=None):
+    """One epoch of each of Megatron's three datasets."""
+    config = GPTDatasetConfig(
+        random_seed=1,
+        sequence_length=32,
+        blend=(prefixes(output), None),
+        split=split,
+        path_to_cache=cache and str(cache),
+        tokenizer=SimpleNamespace(vocab_size=31, eod=END, unique_identifiers={}),
+        reset_position_ids=False,
+        reset_attention_mask=False,
+        eod_mask_loss=False,
+        create_attention_mask=False,
+    )
+    return BlendedMegatronDatasetBuilder(GPTDataset, [None] * 3, lambda: True, config).build()
+
+
+@pytest.mark.parametrize("split", ["98,1,1", "949,50,1"])
+def test_megatron_splits_a_corpus_with_small_shards(tmp_path, split):
+    for name in "abc":
+        write_texts(tmp_path / f"in/{name}.jsonl", [name * 40] * 2000)
+    write_texts(tmp_path / "in/huge.jsonl", ["h " * 30_000] * 3)
+    write_texts(tmp_path / "in/tiny.jsonl", ["t"] * 30)
+    steps = recipe(model(tmp_path / "model"), {"megatron": {"sequence_length": 32}})
+    build(steps, tmp_path / "in", tmp_path / "out")
+    assert len(prefixes(tmp_path / "out")) > 1
+    found = samples(tmp_path / "out", split)
+    assert all(len(share[len(share) - 1]["tokens"]) == 32 for share in found)
+    assert 32 * sum(map(len, found)) == pytest.approx(6000 * 41 + 90_003 + 60, abs=300)
+
+
+@pytest.mark.parametrize("cache", [None, "elsewhere"])
+def test_megatron_trains_on_all_of_a_rebuilt_corpus(tmp_path, cache):
+    steps = recipe(model(tmp_path / "model"), "megatron")
+    for count in 100, 200:
+        write_texts(tmp_path / "in/a.jsonl", ["a" * 31] * count)
+        build(steps, tmp_path / "in", tmp_path / "out")
+        train, _, _ = samples(tmp_path / "out", "100,0,0", cache and tmp_path / cache)
+        assert len(train) == count - 1
 
 
 @pytest.mark.parametrize("vocab_size", [65_499, 65_500])

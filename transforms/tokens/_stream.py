@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -18,16 +19,21 @@ TOKENS = "tokens"
 
 @dataclass(frozen=True)
 class Stretch:
-    """Consecutive documents. Each ends in the end-of-document token, so none is empty."""
+    """Consecutive documents. Each ends in one end-of-document token, so none is empty."""
 
     documents: pa.Table
     lengths: NDArray[np.int64]
-    ids: NDArray[np.int64]
+    ids: NDArray[np.int32]
+    added: int
+    """How many of the end tokens are not the tokenizer's own."""
     vocab_size: int
     eod_id: int
 
 
 class TokenStream(Transform):
+    version: ClassVar = 2
+    for_trainer: ClassVar = True
+
     eod_id: int | None = Field(None, ge=0)
     """The id that ends each document. By default, the tokenizer's end-of-text token."""
 
@@ -60,7 +66,11 @@ class TokenStream(Transform):
             # The ids are about to be narrowed, which would turn a stray one into another token.
             if len(ids) and not 0 <= ids.min() <= ids.max() < vocab_size:
                 raise ValueError(f"ids from {ids.min()} to {ids.max()} in a vocabulary of {vocab_size}")
+            # Some tokenizers, such as T5's, end each text themselves.
+            ends, unended = lengths.cumsum(), np.ones(len(batch), bool)
+            unended[lengths > 0] = ids[ends[lengths > 0] - 1] != eod_id
+            ended = np.insert(ids.astype(np.int32), ends[unended], eod_id)
+            added = len(ended) - len(ids)
             context.count("tokens_in", len(ids))
-            context.count("eod_tokens", len(batch))
-            ended = np.insert(ids, lengths.cumsum(), eod_id)
-            yield Stretch(batch.select(IDENTITY.names), lengths + 1, ended, vocab_size, eod_id)
+            context.count("eod_tokens", added)
+            yield Stretch(batch.select(IDENTITY.names), lengths + unended, ended, added, vocab_size, eod_id)

@@ -9,7 +9,7 @@ from pydantic import Field
 from transforms.base import Context, Regrouper
 from transforms.columns import IDENTITY
 from transforms.errors import UsageError
-from transforms.tokens._stream import TOKENS, TokenStream
+from transforms.tokens._stream import TOKENS, Stretch, TokenStream
 
 _PIECE = pa.struct(
     [*IDENTITY, ("start", pa.int32()), ("length", pa.int32()), ("document_offset", pa.int64())]
@@ -47,25 +47,25 @@ class Pack(TokenStream, Regrouper):
         )
 
     def regroup(self, batches: Iterator[pa.Table], context: Context) -> Iterator[pa.Table]:
-        written = 0
-        for sequences in self._sequences(batches, context):
-            tokens = pc.sum(sequences["token_count"]).as_py()
-            context.count("padding_tokens", len(pc.list_flatten(sequences["input_ids"])) - tokens)
-            context.count("sequences", len(sequences))
-            pieces = pc.list_flatten(sequences["documents"])
-            # Each document gained one token, and has one first piece.
-            begun = pc.sum(pc.equal(pc.struct_field(pieces, "document_offset"), 0)).as_py()
-            written += tokens - begun
-            yield sequences
-        context.count("tokens_out", written)
+        def stretches() -> Iterator[Stretch]:
+            for stretch in self.stretches(batches, context):
+                context.count("tokens_out", -stretch.added)
+                yield stretch
 
-    def _sequences(self, batches: Iterator[pa.Table], context: Context) -> Iterator[pa.Table]:
+        for sequences in self._sequences(stretches()):
+            tokens = pc.sum(sequences["token_count"]).as_py()
+            context.count("tokens_out", tokens)
+            context.count("padding_tokens", len(sequences) * self.sequence_length - tokens)
+            context.count("sequences", len(sequences))
+            yield sequences
+
+    def _sequences(self, stretches: Iterator[Stretch]) -> Iterator[pa.Table]:
         # What is not yet in a sequence. A document that is partly in one starts before 0.
         ids, starts = np.empty(0, np.int32), np.empty(0, np.int64)
         documents = IDENTITY.empty_table()
-        for stretch in self.stretches(batches, context):
+        for stretch in stretches:
             starts = np.concatenate([starts, len(ids) + stretch.lengths.cumsum() - stretch.lengths])
-            ids = np.concatenate([ids, stretch.ids.astype(np.int32)])
+            ids = np.concatenate([ids, stretch.ids])
             documents = pa.concat_tables([documents, stretch.documents.cast(IDENTITY)])
             if full := len(ids) - len(ids) % self.sequence_length:
                 yield self._cut(ids[:full], full, starts, documents)
