@@ -1,14 +1,20 @@
+import math
 import re
 import sys
 from datetime import UTC, datetime
+from decimal import Decimal
+from itertools import product
 
+import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.data_prep_kit import assert_same_rows, recorded
+from tests.pipeline_kit import build, ledger, rows
 from tests.transform_kit import apply, with_identity
 from transforms.base import Threshold
 from transforms.errors import UsageError
@@ -154,3 +160,148 @@ def test_no_criteria_keep_every_row_without_duckdb(operator, monkeypatch):
     transform = SqlFilter(criteria_list=[], logical_operator=operator)
     assert apply(transform, TABLE).rows == with_identity(TABLE)
     assert transform.thresholds() == []
+
+
+SCORES = [0.9, math.nan, 0.1, None]
+
+
+@pytest.mark.parametrize(
+    ("criterion", "positions"),
+    [
+        ("q >= 0.5", [0]),
+        ("0.5 < q", [0]),
+        ("NOT q <= 0.5", [0]),
+        ("NOT q > 0.5", [2]),
+        ("q != 0.1", [0]),
+        ("q NOT BETWEEN 0 AND 0.5", [0]),
+        ("0.5 BETWEEN 0 AND q", [0]),
+        ("q NOT IN (0.1, 0.2)", [0]),
+        ("q < 0.2 OR q > 0.8", [0, 2]),
+        ("NOT (q < 0.5 AND q > 0)", [0]),
+        ("round(q * 10) > 5", [0]),
+        ("least(q, 0.7) > 0.5 AND q IS NOT NULL", [0]),
+        ("CASE WHEN q > 0.5 THEN true END", [0]),
+        ("meta.q > 0.5", [0]),
+        ("list_min(scores) > 0.5 AND scores[1] IS NOT NULL", [0]),
+        ("len([s FOR s IN scores IF s > 0.5]) = 2", [0]),
+        ("spelled::DOUBLE > 0.5", [0]),
+        ("n / n > 0.5", [0, 2, 3]),
+        ("isnan(q) OR q > 0.5", [0, 1]),
+        ("q != 'NaN'", [0, 2]),
+        ("q = 'nan'::DOUBLE", [1]),
+    ],
+)
+def test_nan_meets_no_threshold(criterion, positions):
+    table = {
+        "q": SCORES,
+        "meta": [{"q": score} for score in SCORES],
+        "scores": [[score, 1.0] for score in SCORES],
+        "spelled": ["0.9", "nan", "0.1", None],
+        "n": [1, 0, 2, 3],
+    }
+    assert kept(criterion, table) == positions
+
+
+GUARDED = {"ups": [9, 0, 1, 5], "votes": [10, 0, 10, None], "year": ["2020", "n/a", "1990", "?"]}
+
+
+@pytest.mark.parametrize(
+    ("criteria", "operator", "positions"),
+    [
+        (["votes > 0 AND 100 * ups // votes >= 80"], "AND", [0]),
+        (["votes > 0 AND year::INT > 2000 AND year::INT < 2030"], "AND", [0]),
+        (["votes = 0 OR 100 * ups // votes >= 80"], "AND", [0, 1]),
+        (["NOT (votes = 0 OR year::INT > 2000)"], "AND", [2]),
+        (["ups = 5 OR (votes > 0 AND year::INT > 2000)"], "AND", [0, 3]),
+        (["coalesce(votes > 0 AND ups % votes = 9, true)"], "AND", [0, 3]),
+        (["len(list_filter([votes], lambda v: v > 0 AND 10 // v = 1)) = 1"], "AND", [0, 2]),
+        (["votes > 0", "year::INT > 2000"], "AND", [0]),
+        (["len(year) < 4", "year::INT > 2000"], "OR", [0, 1, 3]),
+    ],
+)
+def test_an_earlier_condition_guards_a_later_one(criteria, operator, positions):
+    transform, table = SqlFilter(criteria_list=criteria, logical_operator=operator), pa.table(GUARDED)
+    whole = apply(transform, table)
+    assert whole.rows["dpk_position"].to_pylist() == positions
+    singly = [apply(transform, table[at : at + 1]) for at in range(4)]
+    assert [at for at in range(4) if len(singly[at].rows)] == positions
+    assert sum((each.stats for each in singly[1:]), singly[0].stats) == +whole.stats
+
+
+CONDITIONS = st.recursive(
+    st.sampled_from(["a", "b", "c > 0", "c IN (0, 5)"]),
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, st.sampled_from(["AND", "OR", "=", "IS DISTINCT FROM"]), inner)
+        | st.builds(str.format, st.sampled_from(["(NOT {})", "({} IS NULL)", "coalesce({}, true)"]), inner)
+    ).map("({})".format),
+    max_leaves=6,
+).map(lambda text: text.replace("c > 0", "(c > 0)").replace("c IN (0, 5)", "(c IN (0, 5))"))
+
+
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(CONDITIONS)
+def test_guards_keep_the_logic_of_sql(criterion):
+    cases = list(product([True, False, None], [True, False, None], [0, 1, None]))
+    table = pa.table([*zip(*cases, strict=True), range(len(cases))], ["a", "b", "c", "n"])
+    expected = duckdb.from_arrow(table).filter(criterion).order("n").select("n").fetchall()
+    assert kept(criterion, table) == [n for (n,) in expected]
+
+
+INTEGERS = [pa.type_for_alias(f"{sign}int{bits}") for sign in ("", "u") for bits in (8, 16, 32, 64)]
+FRACTIONS = [
+    *(pa.float16(), pa.float32(), pa.float64()),
+    *(pa.decimal32(5, 2), pa.decimal64(12, 2), pa.decimal128(38, 18), pa.decimal128(38, 35)),
+    *(pa.decimal256(20, 2), pa.decimal256(76, 38)),
+]
+
+
+def numbers(texts, kind):
+    flat = pa.array(texts).cast(kind)
+    lists = pa.ListArray.from_arrays(range(len(flat) + 1), flat)
+    return {"x": flat, "y": flat[::-1], "meta": pa.StructArray.from_arrays([flat], ["x"]), "xs": lists}
+
+
+@pytest.mark.parametrize("kind", INTEGERS + FRACTIONS, ids=str)
+def test_every_number_type(kind):
+    table = numbers(["100", "10"], kind)
+    criteria = [
+        "x >= 50.5",
+        "meta.x > 10",
+        "xs[1] = 100",
+        "x * 100 > 2000",
+        "y - x < 0",
+        "-x < -10",
+        "x < 1e9",
+    ]
+    result = apply(SqlFilter(criteria_list=criteria), table)
+    assert result.rows == with_identity(table)[:1]
+    assert (list(result.stats.values()), result.ledger["value"].to_pylist()) == ([1] * 6 + [0], [10])
+
+
+@pytest.mark.parametrize("kind", FRACTIONS, ids=str)
+def test_a_score_equal_to_its_threshold_reaches_it(kind):
+    table = numbers(["0.1", "0.7", "0"], kind)
+    for criterion in "x >= 0.1 AND x <= 0.7", "meta.x BETWEEN 1e-1 AND 7e-1", "x IN (0.1, 0.7)", "x >= 1e-10":
+        assert kept(criterion, table) == [0, 1]
+
+
+def test_columns_pass_through_unchanged(tmp_path):
+    table = pa.table(
+        {
+            "contents": ["kept", "unscored"],
+            "half": pa.array([0.7, math.nan], pa.float16()),
+            "id": pa.array([2**64 - 1, 1], pa.uint64()),
+            "small": pa.array([[1], [2]], pa.list_(pa.int8())),
+            "wide": pa.array([Decimal("9" * 50), 0], pa.decimal256(50)),
+            "took": pa.array([1, 2], pa.duration("ns")),
+        }
+    )
+    pq.write_table(table, tmp_path / "in.parquet")
+    criteria = ["half > 0.5", "id = 18446744073709551615 AND small[1] = 1 AND wide > 0 AND took IS NOT NULL"]
+    build(
+        {"steps": ["documents", {"filter": {"criteria_list": criteria}}]},
+        tmp_path / "in.parquet",
+        tmp_path / "o",
+    )
+    assert rows(tmp_path / "o", "filter").select(table.schema.names) == table[:1]
+    assert math.isnan(ledger(tmp_path / "o", "filter")["value"][0].as_py())

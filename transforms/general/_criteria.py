@@ -1,8 +1,8 @@
-"""SQL conditions on one row: parsed, checked and run by a DuckDB that reaches nothing outside."""
+"""SQL conditions on one row: parsed, checked and run."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 
 from transforms.base import Threshold
 from transforms.errors import UsageError, did_you_mean, first_line
+from transforms.general._duckdb import Node, rows, select, sql_of, syntax_tree
+from transforms.general._sql_guards import guarded
 
-Node = dict[str, Any]
-
+ROW_ERRORS = (duckdb.DataError, duckdb.InvalidInputException)
 REFUSED_CLASSES = {
     "SUBQUERY": "a subquery",
     "WINDOW": "a window function",
@@ -76,7 +77,7 @@ class Criterion:
         table = pa.schema([schema.field(name) for name in columns] or [schema.field(-1)]).empty_table()
         try:
             # Aggregates and UNNEST are allowed after SELECT, but not after WHERE.
-            found = _query(f"SELECT {self.sql} FROM batch WHERE {self.sql}", table).schema.field(0).type
+            found = select(self.sql, table, where=self.sql).schema.field(0).type
         except duckdb.Error as error:
             if missing := [name for name in unknown if f'"{name}"' in first_line(error)]:
                 hint = did_you_mean(missing[0], schema.names, "columns")
@@ -93,8 +94,11 @@ class Criterion:
 @cache
 def parse(text: str) -> Criterion:
     # What parses both with and without brackets around it is one expression and nothing more.
-    _syntax_tree(f"SELECT 1 WHERE {text}", text)
-    tree = _syntax_tree(f"SELECT 1 WHERE ({text}\n)", text)["where_clause"]
+    try:
+        syntax_tree(text)
+        tree = syntax_tree(f"({text}\n)")
+    except ValueError as error:
+        raise UsageError(f"the criterion `{text}` is not one SQL expression: {error}") from None
     for node in _walk(tree):
         if refused := REFUSED_CLASSES.get(node.get("class", "")):
             raise _refused(text, refused)
@@ -104,57 +108,50 @@ def parse(text: str) -> Criterion:
     return Criterion(text, tree)
 
 
-def evaluate(criteria: Sequence[Criterion], batch: pa.Table) -> NDArray[np.bool_]:
-    """For each criterion, whether it holds for each row. Null is false."""
+def evaluate(criteria: Sequence[Criterion], batch: pa.Table, any_suffices: bool) -> NDArray[np.bool_]:
+    """For each criterion, whether it holds for each row. Null is false.
+
+    So is an error, in a row whose fate the criteria before it have settled.
+    """
+    names = {name for criterion in criteria for name in criterion.columns(batch.schema)}
+    # DuckDB cannot tell `size` from `Size`, so criteria that read such twins run apart.
+    if len({name.lower() for name in names}) == len(names):
+        with suppress(*ROW_ERRORS):
+            return _holds(criteria, batch)
+    results = np.zeros((len(criteria), len(batch)), np.bool_)
+    settled = np.zeros(len(batch), np.bool_)
+    for criterion, holds in zip(criteria, results, strict=True):
+        try:
+            holds[~settled] = _holds([criterion], batch.filter(~settled))[0]
+        except ROW_ERRORS as error:
+            raise UsageError(
+                f"the criterion `{criterion.text}` fails on a row: {first_line(error)}"
+            ) from error
+        holds[settled] = _holds([criterion], batch.filter(settled), "TRY")[0]
+        settled |= holds == any_suffices
+    return results
+
+
+def _holds(criteria: Sequence[Criterion], batch: pa.Table, wrapper: str = "") -> NDArray[np.bool_]:
     names = dict.fromkeys(name for criterion in criteria for name in criterion.columns(batch.schema))
     table = batch.select(list(names) or [batch.num_columns - 1])
-    # DuckDB cannot tell `size` from `Size`, so criteria that read such twins run apart.
-    if len(criteria) == 1 or len({name.lower() for name in names}) == len(names):
-        results = ", ".join(f"coalesce({criterion.sql}::BOOLEAN, false)" for criterion in criteria)
-        try:
-            return np.array(
-                [column.to_numpy() for column in _query(f"SELECT {results} FROM batch", table).columns]
-            )
-        except (duckdb.DataError, duckdb.InvalidInputException) as error:
-            if len(criteria) == 1:
-                cause = first_line(error)
-                raise UsageError(f"the criterion `{criteria[0].text}` fails on a row: {cause}") from error
-    return np.concatenate([evaluate([criterion], batch) for criterion in criteria])
+    columns = tuple((column.name, column.type) for column in table.schema)
+    tests = (
+        f"coalesce({wrapper}(({_guarded_sql(each.text, columns)})::BOOLEAN), false)" for each in criteria
+    )
+    return np.array([column.to_numpy() for column in select(", ".join(tests), table).columns], np.bool_)
 
 
 @cache
-def _database() -> duckdb.DuckDBPyConnection:
-    off = ["enable_external_access", "autoinstall_known_extensions", "autoload_known_extensions"]
-    database = duckdb.connect(config={"threads": 1, **dict.fromkeys(off, False)})
-    database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL Calendar = 'gregorian'")
-    database.execute("SET lock_configuration = true")
-    return database
-
-
-def _query(sql: str, table: pa.Table) -> pa.Table:
-    with _database().cursor() as cursor:
-        cursor.register("batch", table)
-        return cursor.sql(sql).to_arrow_table()
-
-
-def _rows(sql: str, parameters: Sequence[str] = ()) -> list[Any]:
-    with _database().cursor() as cursor:
-        return list(cursor.execute(sql, parameters).fetchall())
+def _guarded_sql(text: str, columns: tuple[tuple[str, pa.DataType], ...]) -> str:
+    return sql_of(guarded(parse(text).tree, pa.schema(columns)))
 
 
 @cache
 def _volatile_functions() -> set[str]:
-    rows = _rows("SELECT function_name FROM duckdb_functions() WHERE stability = 'VOLATILE'")
-    return {name for (name,) in rows}
-
-
-def _syntax_tree(statement: str, text: str) -> Node:
-    parsed = json.loads(_rows("SELECT json_serialize_sql(?::VARCHAR)", [statement])[0][0])
-    if parsed["error"] or len(parsed["statements"]) != 1:
-        cause = first_line(parsed.get("error_message", "it holds several statements"))
-        raise UsageError(f"the criterion `{text}` is not one SQL expression: {cause}")
-    tree: Node = parsed["statements"][0]["node"]
-    return tree
+    return {
+        name for (name,) in rows("SELECT function_name FROM duckdb_functions() WHERE stability = 'VOLATILE'")
+    }
 
 
 def _refused(text: str, what: str) -> UsageError:

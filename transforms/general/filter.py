@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,11 +15,16 @@ if TYPE_CHECKING:
 class SqlFilter(Filter):
     """Keeps the rows for which SQL conditions hold.
 
-    A criterion is one DuckDB expression over one row, and null counts as false. Subqueries, windows,
-    aggregates, `random()`, the clock and files are refused. The ledger's `detail` is the first
-    criterion that failed and its `reason` the first column named there; with `OR`, the reason is
-    `no_criterion_met`.
+    A criterion is one DuckDB expression over one row, and null counts as false. A comparison with NaN is
+    null, so NaN meets no threshold; `isnan(score)` finds it. An earlier condition or criterion guards the
+    later ones, as in `votes > 0 AND ups // votes = 1`. Decimals of over 38 digits or 28 places are compared
+    as floats. Subqueries, windows, aggregates, `random()`, the clock and files are refused.
+
+    The ledger's `detail` is the first criterion that failed and its `reason` the first column named there;
+    with `OR`, the reason is `no_criterion_met`.
     """
+
+    version: ClassVar[int] = 2
 
     criteria_list: list[str]
     """Conditions such as `line_max <= 1000`. With none, every row stays."""
@@ -90,7 +95,7 @@ class SqlFilter(Filter):
             return Verdict()
         from transforms.general._criteria import evaluate
 
-        failed = ~evaluate(criteria, batch)
+        failed = ~evaluate(criteria, batch, self._any_suffices)
         for criterion, failures in zip(criteria, failed.sum(axis=1).tolist(), strict=True):
             context.count(f"docs_filtered_out_by '{criterion.text}'", failures)
         if self._any_suffices:
