@@ -15,6 +15,8 @@ from tests.transform_kit import program
 
 ACCESS_KEY = "TESTACCESSKEY4711"
 SECRET_KEY = "test-secret-that-must-not-be-seen"
+PUBLIC_BUCKET = "open-data"
+"""The name under which a bucket can be read without credentials."""
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,8 @@ class S3Server:
         session = boto3.Session(ACCESS_KEY, SECRET_KEY, region_name="us-east-1")
         return session.client("s3", endpoint_url=self.environment["AWS_ENDPOINT_URL"])
 
-    def new_bucket(self):
-        bucket = Bucket(f"test-{uuid4().hex[:12]}", self.client())
+    def new_bucket(self, name=None):
+        bucket = Bucket(name or f"test-{uuid4().hex[:12]}", self.client())
         bucket.client.create_bucket(Bucket=bucket.name)
         return bucket
 
@@ -91,7 +93,8 @@ def running_s3_server(folder):
     )
     credentials = [{"accessKey": ACCESS_KEY, "secretKey": SECRET_KEY}]
     identity = {"name": "tests", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
-    (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+    anyone = {"name": "anonymous", "actions": [f"Read:{PUBLIC_BUCKET}", f"List:{PUBLIC_BUCKET}"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [identity, anyone]}))
     command = [
         program("weed"),
         "server",

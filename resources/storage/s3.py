@@ -37,20 +37,20 @@ class S3Folder(Folder):
     @contextmanager
     def _request(self, path: str) -> Iterator[tuple[Any, dict[str, str]]]:
         with os_errors(self.locate(path)):
-            yield client(self.guard), {"Bucket": self._bucket, "Key": self._key(path)}
+            yield client(self._bucket, self.guard), {"Bucket": self._bucket, "Key": self._key(path)}
 
     def exists(self) -> bool:
         with os_errors(self.url):
-            page = client().list_objects_v2(Bucket=self._bucket, Prefix=self._key(""), MaxKeys=1)
+            page = client(self._bucket).list_objects_v2(Bucket=self._bucket, Prefix=self._key(""), MaxKeys=1)
         return bool(page.get("Contents")) or not self._key("")
 
     def list(self, prefix: str = "") -> dict[str, FileInfo]:
         root, below = self._key(""), self._key(f"{prefix}/" if prefix else "")
         with os_errors(self.locate(prefix)):
-            pages = client().get_paginator("list_objects_v2").paginate(Bucket=self._bucket, Prefix=below)
+            paginator = client(self._bucket).get_paginator("list_objects_v2")
             return {
                 entry["Key"].removeprefix(root): _info(entry["Size"], entry["ETag"])
-                for page in pages
+                for page in paginator.paginate(Bucket=self._bucket, Prefix=below)
                 for entry in page.get("Contents", [])
                 # Consoles show such empty objects as folders.
                 if entry["Size"] or not entry["Key"].endswith("/")

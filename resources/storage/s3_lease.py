@@ -57,13 +57,14 @@ class Lease:
         self._take()
         done = threading.Event()
         renewing = threading.Thread(target=self._renew, args=(done,), daemon=True)
-        renewing.start()
         try:
             self._check_store()
+            renewing.start()
             yield
         finally:
             done.set()
-            renewing.join(self.seconds / RENEWALS)
+            if renewing.is_alive():
+                renewing.join(self.seconds / RENEWALS)
             # One that cannot be released expires.
             with suppress(OSError):
                 self._replace_own(_Record())
@@ -104,9 +105,12 @@ class Lease:
                 raise Locked from None
 
     def _check_store(self) -> None:
-        with suppress(Changed):
-            self._write(self._record(), None)
-            raise OSError("the store ignores conditional writes, so it cannot keep two runs apart")
+        for false_condition in ({"IfNoneMatch": "*"}, {"IfMatch": f'"{uuid4().hex}"'}):
+            with suppress(Changed):
+                self._put(self._record(), **false_condition)
+                raise OSError("the store ignores conditional writes, so it cannot keep two runs apart")
+        with suppress(Changed):  # A retry of a write whose answer was lost meets that write.
+            self._replace_own(self._record())
 
     def _renew(self, done: threading.Event) -> None:
         while not done.wait(self.seconds / RENEWALS):
@@ -127,7 +131,7 @@ class Lease:
     def _read(self) -> _Seen | None:
         try:
             with os_errors(self._url):
-                response = client(timeout=5).get_object(Bucket=self.bucket, Key=self.key)
+                response = client(self.bucket, timeout=5).get_object(Bucket=self.bucket, Key=self.key)
                 body = response["Body"].read()
         except FileNotFoundError:
             return None
@@ -139,9 +143,20 @@ class Lease:
         return _Seen(record, response["ETag"], (now - response["LastModified"]).total_seconds())
 
     def _write(self, record: _Record, etag: str | None) -> None:
-        condition = {"IfMatch": etag} if etag else {"IfNoneMatch": "*"}
+        if etag is None:
+            return self._put(record, IfNoneMatch="*")
+        # HTTP quotes an ETag, but Ceph's gateway and DigitalOcean Spaces match only a bare one.
+        for spelling in (etag, etag.strip('"')):
+            try:
+                return self._put(record, IfMatch=spelling)
+            except Changed:
+                if (seen := self._read()) is None or seen.etag != etag:
+                    raise
+        raise OSError("the store refuses conditional writes, so it cannot keep two runs apart")
+
+    def _put(self, record: _Record, **condition: str) -> None:
         with os_errors(self._url):
-            client(timeout=5).put_object(
+            client(self.bucket, timeout=5).put_object(
                 Bucket=self.bucket, Key=self.key, Body=record.model_dump_json(), **condition
             )
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError
 
-from resources.storage.s3_client import ATTEMPTS, Changed, EmptyObject, client, os_errors
+from resources.storage.s3_client import ATTEMPTS, EmptyObject, client, os_errors
 
 SMALLEST_RANGE = 64 << 10
 LARGEST_RANGE = 16 << 20
@@ -17,6 +17,7 @@ class RangeReader(io.RawIOBase):
     def __init__(self, bucket: str, key: str) -> None:
         self.name = f"s3://{bucket}/{key}"
         self._request = {"Bucket": bucket, "Key": key}
+        self._etag: str | None = None
         self._position = self._size = self._start = 0
         self._block, self._ahead = b"", SMALLEST_RANGE
         try:
@@ -54,14 +55,20 @@ class RangeReader(io.RawIOBase):
         try:
             with os_errors(self.name):
                 response, self._block = self._get(f"bytes={self._position}-{self._position + length - 1}")
-        except Changed:
-            raise OSError(f"{self.name} changed while it was being read") from None
+        except EmptyObject:
+            if self._etag is None:
+                raise
+            response = {}  # It has shrunk.
+        # Compared here, since stores disagree on how If-Match spells an ETag, and some ignore it.
+        if self._etag not in (None, response.get("ETag", "")):
+            self._block = b""
+            raise OSError(f"{self.name} changed while it was being read")
         self._start = self._position
         self._size = int(response.get("ContentRange", f"/{len(self._block)}").rpartition("/")[2])
-        self._request["IfMatch"] = response["ETag"]
+        self._etag = response["ETag"]
 
     def _get(self, span: str, attempt: int = 1) -> tuple[dict[str, Any], bytes]:
-        response = client().get_object(Range=span, **self._request)
+        response = client(self._request["Bucket"]).get_object(Range=span, **self._request)
         try:
             return response, response["Body"].read()
         except BotoCoreError:

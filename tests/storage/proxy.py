@@ -21,8 +21,12 @@ def signed_anew(method, path, headers, body):
 
 
 @contextmanager
-def proxy(s3_server, monkeypatch, fault=lambda method, path: None, drop_headers=()):
-    """`fault` may answer a request with "busy", "cut off" or "answer lost". Yields (method, path, bytes)s."""
+def proxy(s3_server, monkeypatch, fault=lambda method, path: None, drop_headers=(), refuse=None):
+    """Yields the traffic, as (method, path, bytes)s.
+
+    `fault` may answer a request with "busy", "cut off" or "answer lost". `refuse` plays another store's
+    habits: given the method and the headers, it may return an error's status.
+    """
     traffic = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -34,6 +38,8 @@ def proxy(s3_server, monkeypatch, fault=lambda method, path: None, drop_headers=
             trouble = fault(self.command, self.path)
             if trouble == "busy":
                 return self.answer(503, [("Content-Length", "0")], b"")
+            if status := refuse and refuse(self.command, self.headers):
+                return self.answer(status, [("Content-Length", "0")], b"")
             headers = {
                 name: value for name, value in self.headers.items() if name.lower() not in drop_headers
             }

@@ -93,9 +93,10 @@ def test_of_writers_that_start_together_one_gets_the_lease(bucket, before):
     assert sorted(outcomes) == ["Locked"] * 5 + ["NoneType"]
 
 
-def test_a_store_that_ignores_conditions_is_refused(bucket, s3_server, monkeypatch):
+@pytest.mark.parametrize("ignored", [{"if-match", "if-none-match"}, {"if-match"}, {"if-none-match"}])
+def test_a_store_that_ignores_conditions_is_refused(bucket, s3_server, monkeypatch, ignored):
     with (
-        proxy(s3_server, monkeypatch, drop_headers={"if-match", "if-none-match"}),
+        proxy(s3_server, monkeypatch, drop_headers=ignored),
         pytest.raises(OSError, match="ignores conditional writes"),
         open_folder(bucket.url).lock("lock"),
     ):
