@@ -4,15 +4,14 @@ import logging
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
-from pathlib import Path
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
-from unittest.mock import patch
 
 import loky
 
 from resources.executors.remote import environment, require_listener, signals_kept
+from resources.executors.replacing import replaced
 from transforms.errors import UsageError, first_line, one_line
 
 QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.CRITICAL}
@@ -53,7 +52,6 @@ def connected(address: str | None, workers: int | None) -> Iterator[tuple[Any, b
 
 
 def _start_private(ray: Any, workers: int | None) -> None:
-    _provide_token()
     for tries in range(1, START_TRIES + 1):
         try:
             _init_on_loopback(ray, workers or loky.cpu_count())
@@ -66,11 +64,17 @@ def _start_private(ray: Any, workers: int | None) -> None:
 
 
 def _init_on_loopback(ray: Any, cpus: int) -> None:
+    """Ray has no public switch for either replacement, so pyproject.toml holds it to tested releases."""
+    from ray._private import ray_constants
+    from ray._private.node import Node
+
+    nodes: list[Any] = []
     with (
-        environment(PRIVATE_ENVIRONMENT),
-        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        environment(PRIVATE_ENVIRONMENT | _token()),
+        # Ray reads its variable on import, which the user's program may have done already.
+        replaced(ray_constants, ENABLE_RAY_CLUSTER=False),
         # Even with no dashboard and no statistics, this server asks the clouds' metadata addresses.
-        patch("ray._private.node.Node.start_api_server", autospec=True) as left_out,
+        replaced(Node, start_api_server=lambda node, **_: nodes.append(node)),
     ):
         try:
             ray.init(
@@ -83,18 +87,21 @@ def _init_on_loopback(ray: Any, cpus: int) -> None:
             )
         except BaseException:
             # Ray forgets a node that is half started, and would leave its processes running.
-            if left_out.called:
-                left_out.call_args.args[0].kill_all_processes(check_alive=False)
+            for node in nodes:
+                node.kill_all_processes(check_alive=False)
             raise
 
 
-def _provide_token() -> None:
-    """The token that keeps other users of this machine out. Ray would make it too, but not in silence."""
-    if not {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys():
-        path = Path.home() / ".ray" / "auth_token"
-        path.parent.mkdir(mode=0o700, exist_ok=True)
-        with suppress(FileExistsError), open(path, "x", opener=partial(os.open, mode=0o600)) as file:
-            file.write(secrets.token_hex(32))
+@cache
+def _token() -> dict[str, str]:
+    """Keeps other users of this machine out. Ray reads it once in a process.
+
+    Ray would make one too, but not in silence, and only in a home folder that it can write to.
+    """
+    given = {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"} & os.environ.keys()
+    if given or os.path.isfile(os.path.expanduser("~/.ray/auth_token")):
+        return {}
+    return {"RAY_AUTH_TOKEN": secrets.token_hex(32)}
 
 
 def _join(ray: Any, address: str) -> None:

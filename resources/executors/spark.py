@@ -9,13 +9,13 @@ from functools import partial
 from itertools import islice
 from queue import Empty, SimpleQueue
 from typing import Any
-from unittest.mock import patch
 from uuid import uuid4
 
 import cloudpickle
 
 from resources.executors.base import WORKER_ENVIRONMENT, Check, Executor, Failure, Needs, Result, Task
 from resources.executors.remote import Patience, portable_runner
+from resources.executors.replacing import replaced
 from resources.executors.spark_session import Session, require_spark, spark_session
 from transforms.errors import UsageError, first_line
 
@@ -132,9 +132,7 @@ class SparkExecutor(Executor):
                 job = context.parallelize(tasks, len(tasks)).mapPartitionsWithIndex(work)
                 # Set here, as they then hold for a session that the user started too. `id()` hands them to
                 # the JVM, so they are put back before this job can be given up and the next one begun.
-                with patch.multiple(
-                    context, environment=context.environment | ENVIRONMENT, pythonExec=python
-                ):
+                with replaced(context, environment=context.environment | ENVIRONMENT, pythonExec=python):
                     job.id()
                 job.collect()
                 arrivals.put(None)

@@ -1,9 +1,14 @@
-"""Starts a Spark session through dagster-pyspark's resource, with its JVM's chatter in a log file."""
+"""Starts a Spark session through dagster-pyspark's resource, with its JVM's chatter in a log file.
+
+PySpark has no public way to find a running context, redirect its JVM's output or end that JVM. Hence the
+private names here, and the upper bound in pyproject.toml.
+"""
 
 import os
 import shutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,10 +17,10 @@ from pathlib import Path
 from typing import Any
 
 import loky
-from platformdirs import user_log_path
 
 from resources.executors.processes import TRIES
 from resources.executors.remote import environment, require_listener, signals_kept
+from transforms.caches import cache_folder
 from transforms.errors import UsageError, install_hint, one_line
 
 DEFAULTS = {"spark.app.name": "dpk-assets", "spark.ui.showConsoleProgress": "false"}
@@ -27,6 +32,8 @@ LOCAL_DEFAULTS = {
     "spark.driver.defaultJavaOptions": "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC",
 }
 LOOPBACK = {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}
+NO_MASTER = "local[*]"
+"""What spark-submit fills in where nothing names a master."""
 KEPT_LOGS = 20
 
 
@@ -61,32 +68,53 @@ def spark_session(
 
     settings = dict(flatten_dict(dict(spark_config)))
     asked = address or settings.get("spark.master")
-    python = settings.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or sys.executable
     if running := SparkContext._active_spark_context:
         if asked not in (None, running.master):
             raise UsageError(
                 f"This process has a Spark session on {running.master}, so it cannot use {asked}."
             )
-        yield Session(running, python)
+        yield Session(running, settings.get("spark.pyspark.python") or _workers_python(running))
         return
 
-    master = asked or f"local[{workers or loky.cpu_count()},{TRIES}]"
-    local = master.startswith("local")
-    if master.startswith("spark://"):
-        require_listener(master, 7077, "the Spark master")
-    ours = LOCAL_DEFAULTS if local else {"spark.cores.max": str(workers)} if workers else {}
-    settings = DEFAULTS | ours | settings | {"spark.master": master}
     log = _new_log()
     try:
         try:
-            with signals_kept(), environment(_local_environment() if local else {}):
-                _launch_jvm(settings, log)
-                context = LazyPySparkResource(spark_config=settings).spark_context
+            with signals_kept(), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")  # We use none.
+                master = asked or _configured_master(settings, workers, log)
+                if master.startswith("spark://"):
+                    require_listener(master, 7077, "the Spark master")
+                local = master.startswith("local")
+                ours = LOCAL_DEFAULTS if local else {"spark.cores.max": str(workers)} if workers else {}
+                settings = DEFAULTS | ours | settings | {"spark.master": master}
+                with environment(_local_environment() if local else {}):
+                    _launch_jvm(settings, log)
+                    context = LazyPySparkResource(spark_config=settings).spark_context
+        except UsageError:
+            raise
         except Exception as error:
             raise UsageError(f"Spark did not start: {_cause(error, log)} (see {log})") from error
-        yield Session(context, sys.executable if local else python, log)
+        yield Session(context, sys.executable if local else _workers_python(context), log)
     finally:
         _stop_jvm()
+
+
+def _configured_master(settings: Mapping[str, Any], workers: int | None, log: Path) -> str:
+    """Only Spark knows all the places that may name one, so a JVM is asked. A local run keeps that JVM."""
+    from pyspark import SparkConf
+
+    with environment(_local_environment()):
+        _launch_jvm(DEFAULTS | LOCAL_DEFAULTS | dict(settings), log)
+    master = SparkConf().get("spark.master", NO_MASTER)
+    if not master.startswith("local"):
+        _stop_jvm()  # It is held to loopback.
+    elif workers or master == NO_MASTER:
+        return f"local[{workers or loky.cpu_count()},{TRIES}]"
+    return master
+
+
+def _workers_python(context: Any) -> str:
+    return context.getConf().get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON") or sys.executable
 
 
 def _local_environment() -> dict[str, str]:
@@ -95,7 +123,8 @@ def _local_environment() -> dict[str, str]:
 
 
 def _new_log() -> Path:
-    folder = user_log_path("dpk-assets", ensure_exists=True)
+    folder = cache_folder() / "log"
+    folder.mkdir(exist_ok=True)
     with suppress(FileNotFoundError):  # Another run may be doing the same.
         for old in sorted(folder.glob("spark-*.log"), key=os.path.getmtime)[:-KEPT_LOGS]:
             old.unlink()

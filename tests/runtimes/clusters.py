@@ -8,7 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from resources.executors.ray_session import _provide_token
+from resources.executors.ray_session import _token
+from resources.executors.remote import environment as variables_set
 from tests.servers import free_ports, listening, server
 
 # `ray`, less the API server, which would look beyond this machine.
@@ -65,6 +66,19 @@ def logged(log, words):
     return lambda: words in log.read_text(errors="replace")
 
 
+def answers_without_a_token(address):
+    """Whether the Ray head that a test has started there answers anyone."""
+    import grpc
+
+    with grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel:
+        try:
+            channel.unary_unary("/ray.rpc.NodeInfoGcsService/GetClusterId")(b"", timeout=30)
+        except grpc.RpcError as error:
+            assert error.code() == grpc.StatusCode.UNAUTHENTICATED, error
+            return False
+    return True
+
+
 def path_with(folder):
     return os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))
 
@@ -80,8 +94,8 @@ def ray_cluster(folder, variables):
         # Pytest's own folder is too long a path for Ray's sockets.
         joining = {"RAY_TMPDIR": stack.enter_context(TemporaryDirectory(ignore_cleanup_errors=True))}
         loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_USAGE_STATS_ENABLED": "0"}
-        # The user's own token, since this process reads one only once, and also starts private Rays.
-        _provide_token()
+        # The token of this process's private Rays, since it reads one only once.
+        stack.enter_context(variables_set(_token()))
         own = {"RAY_enable_worker_prestart": "0", "GRPC_ENABLE_FORK_SUPPORT": "0"}
         environment = os.environ | variables | joining | loopback | own
         head = [

@@ -132,7 +132,10 @@ class TestSpark(OnACluster):
 
     @pytest.fixture(scope="class")
     @classmethod
-    def runtime(cls, cluster):
+    def runtime(cls, cluster, tmp_path_factory):
+        """With no address: Spark's own configuration names the master."""
+        configuration = tmp_path_factory.mktemp("conf")
+        (configuration / "spark-defaults.conf").write_text(f"spark.master {cluster[0]}\n")
         settings = {
             "spark.ui.enabled": "false",
             "spark.driver.host": "127.0.0.1",
@@ -142,10 +145,11 @@ class TestSpark(OnACluster):
         }
         with (
             pytest.MonkeyPatch.context() as patch,
-            shared(SparkRuntime(address=cluster[0], spark_config=settings)) as joined,
+            shared(SparkRuntime(spark_config=settings)) as joined,
         ):
             for name, value in SPARK_ON_LOOPBACK.items():
                 patch.setenv(name, value)
+            patch.setenv("SPARK_CONF_DIR", str(configuration))
             yield joined
 
     def test_users_settings_reach_the_workers(self, runtime):

@@ -7,13 +7,16 @@ import subprocess
 import sys
 from contextlib import suppress
 from ipaddress import ip_address
+from tempfile import TemporaryDirectory
 
 import psutil
 import pytest
 
 from dpk_assets import Pipeline, RayRuntime, UsageError
 from tests.dagster_kit import PROGRAMS, dagster_dev
+from tests.homeless import without_a_home
 from tests.pipeline_kit import dpk, rows, write_texts
+from tests.runtimes.clusters import answers_without_a_token
 from tests.runtimes.runtime_kit import PROBES, TROUBLED, alive, write_troubled
 from tests.servers import free_ports, wait_until
 
@@ -24,15 +27,23 @@ def is_loopback(address):
     return ip_address(address.ip.removeprefix("::ffff:")).is_loopback
 
 
+def assert_ray_is_closed(processes):
+    (raylet,) = [process for process in processes if process.name() == "raylet"]
+    (address,) = [word.partition("=")[2] for word in raylet.cmdline() if word.startswith("--gcs-address=")]
+    assert not answers_without_a_token(address)
+
+
 @pytest.mark.slow
 @on_both
-def test_a_first_run_prints_only_its_summary(runtime, tmp_path):
+def test_a_first_run_prints_only_its_summary_and_needs_no_home_folder(runtime, tmp_path):
     write_texts(tmp_path / "in/a.jsonl", ["text"])
     (tmp_path / "recipe.yaml").write_text(json.dumps({"steps": ["documents", f"{TROUBLED}:Threads"]}))
     (tmp_path / "transforms.py").write_text("raise SystemExit('the working directory must not count')")
-    (tmp_path / "home").mkdir()
     call = ["run", "recipe.yaml", "-i", "in", "-o", "out", "--json", "--runtime", runtime, "--workers", 1]
-    done = dpk(*call, cwd=tmp_path, env=os.environ | {"HOME": str(tmp_path / "home")})
+    # Pytest's own folder is too long a path for Ray's sockets.
+    with TemporaryDirectory(ignore_cleanup_errors=True) as temporary:
+        environment = without_a_home(temporary) | {"DPK_HISTORY": str(tmp_path / "history")}
+        done = dpk(*call, cwd=tmp_path, env=environment)
 
     assert done.returncode == 0, done.stderr
     assert [step["rows_out"] for step in json.loads(done.stdout)["steps"]] == [1, 1]
@@ -56,6 +67,9 @@ def test_it_stays_on_loopback_and_leaves_no_process_when_stopped(runtime, how, t
         assert sockets and all(is_loopback(end) for s in sockets for end in (s.laddr, s.raddr) if end)
         # Ray's API server is what asks the clouds' metadata addresses.
         assert not [process for process in alive(family) if "dashboard.py" in " ".join(process.cmdline())]
+
+        if runtime == "ray":
+            assert_ray_is_closed(alive(family))
 
         # After a kill, Ray's two idle agents spend a while trying to report it, and then end by themselves.
         lingering = {p for p in alive(family) if how == "kill" and p.cmdline()[0].endswith("Agent")}
