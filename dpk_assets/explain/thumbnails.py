@@ -14,7 +14,8 @@ from resources.record import StepRecord
 from resources.storage import open_folder, split_file
 from transforms.base import Context
 from transforms.errors import UsageError
-from transforms.image._pictures import BadImage, Picture, pictures_of
+from transforms.image._columns import pictures_of
+from transforms.image._pictures import BadImage, Picture
 
 SIDE = 160
 PER_DOCUMENT = 2

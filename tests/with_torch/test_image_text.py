@@ -6,6 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from dpk_assets import Pipeline
+from tests.data_juicer.image_kit import comparable
 from tests.data_juicer.kit import (
     MODEL_OPERATORS,
     check_operator,
@@ -32,40 +33,59 @@ def scores(name, folder, texts, images, **options):
 @pytest.mark.parametrize("name", MODEL_OPERATORS)
 @pytest.mark.parametrize("data", ["images", "images-bad"])
 @pytest.mark.parametrize("batch_size", [None, 7])
-def test_scores_and_verdicts(name, data, batch_size):
-    check_operator(name, data, batch_size=batch_size)
+def test_scores_and_verdicts(name, data, batch_size, tmp_path):
+    check_operator(name, comparable(data, tmp_path), batch_size=batch_size)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("runtime", ["python", "ray", "spark"])
 def test_whole_recipe(runtime, tmp_path):
     recipe = reference_recipe() | {"keep_hashes_in_res_ds": True}
-    data = conformance("data-juicer/images.jsonl")
-    Pipeline.from_recipe(recipe, input=data, output=tmp_path, runtime=runtime, shard_size="6KB").materialize()
-    check_run(tmp_path, "images", recipe)
+    data, output = comparable("images", tmp_path), tmp_path / "out"
+    Pipeline.from_recipe(
+        recipe, input=f"{data}.jsonl", output=output, runtime=runtime, shard_size="6KB"
+    ).materialize()
+    check_run(output, data, recipe)
 
 
 def test_each_bad_image_costs_its_own_row(tmp_path):
     build(reference_recipe(), conformance("data-juicer/images-bad.jsonl"), tmp_path)
-    check_run(tmp_path, "images-bad", reference_recipe())
     assert ledger(tmp_path, "image_aspect_ratio_filter")["reason"].to_pylist() == [
         "missing_image",
         "broken_image",
     ]
-    assert ledger(tmp_path, MODEL_OPERATORS[0])["reason"].to_pylist() == ["missing_image", "unusable_image"]
+    removed = ledger(tmp_path, MODEL_OPERATORS[0]).to_pylist()
+    assert {row["dpk_position"]: row["reason"] for row in removed if not row["measure"]} == {
+        3: "missing_image",
+        4: "unusable_image",
+    }
 
 
-def test_text_without_an_image_column_passes_the_image_operators(tmp_path):
-    build(reference_recipe(), conformance("data-juicer/text.jsonl"), tmp_path)
-    check_run(tmp_path, "text", reference_recipe())
+@pytest.mark.parametrize("name", MODEL_OPERATORS)
+def test_a_text_with_no_image_token_is_the_caption_of_all_its_images(name):
+    folder = conformance("data-juicer/images")
+    images = [["chelsea.jpg"], ["chelsea.jpg"], ["chelsea.jpg", "rocket.jpg"], ["rocket.jpg"]]
+    plain = ["a cat", "a <|__dj__eoc|> cat <|__dj__eoc|>", "a cat", None]
+    marked = [CAPTION, CAPTION, "<__dj__image>" + CAPTION, "<__dj__image>"]
+    found = scores(name, folder, plain, images)
+    assert found == scores(name, folder, marked, images)
+    assert [len(each) for each in found] == [1] * 4
+
+
+@pytest.mark.parametrize("name", MODEL_OPERATORS)
+def test_a_truncated_image_goes_even_if_no_token_stands_for_it(name):
+    table = {"contents": [CAPTION] * 2, "images": [["truncated.jpg"], ["chelsea.jpg", "truncated.jpg"]]}
+    removed = apply(operator(name, **stand_ins()[name]), table, conformance("data-juicer/images")).ledger
+    assert removed["reason"].to_pylist() == ["broken_image"] * 2
 
 
 def test_built_in_recipe(tmp_path):
     names = [name for entry in reference_recipe()["process"] for name in entry if name.startswith("image")]
     options = {f"{name}.image_column": "image" for name in names} | stand_ins()
     options |= {"text_column": "input", "documents.required_columns": ["input"]}
-    build("image_text", conformance("data-juicer/images.jsonl"), tmp_path, options=options)
-    check_run(tmp_path, "images", reference_recipe())
+    data = comparable("images", tmp_path)
+    build("image_text", f"{data}.jsonl", tmp_path / "out", options=options)
+    check_run(tmp_path / "out", data, reference_recipe())
 
 
 @pytest.mark.parametrize("name", MODEL_OPERATORS)
@@ -102,7 +122,7 @@ def test_a_model_is_found_by_its_hub_name(tmp_path, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     assert operator(MODEL_OPERATORS[0], hf_clip="stand-in/clip").state() == {"model_revision": commit}
-    check_operator(MODEL_OPERATORS[0], "images-bad", hf_clip="stand-in/clip")
+    check_operator(MODEL_OPERATORS[0], comparable("images-bad", tmp_path), hf_clip="stand-in/clip")
 
 
 def test_the_wrong_model_is_refused(tmp_path):

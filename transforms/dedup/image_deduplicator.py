@@ -50,6 +50,8 @@ class ImageDeduplicator(ImageOperator, HashDeduplicator):
 
     def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
         verdict = super().apply(batch, decisions, context)
+        if not self.consider_text:
+            self.announce_rows_without_images(sum(not row for row in self.pictures(batch, context)), context)
         # Rows without images have no key, and so no decision.
         return replace(verdict, columns={name: decisions[name].fill_null("") for name in self.adds()})
 
@@ -57,7 +59,7 @@ class ImageDeduplicator(ImageOperator, HashDeduplicator):
         """The hashes of the row's distinct images, or else the reason and detail for the ledger."""
         from transforms.image._hashes import image_hash
 
-        distinct = {picture.path or picture.content: picture for picture in pictures}
+        distinct = {picture.content or picture.path: picture for picture in pictures}
         try:
             return (
                 "".join(image_hash(picture.pixels(), self.method) for picture in distinct.values()),

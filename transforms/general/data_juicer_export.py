@@ -13,6 +13,7 @@ from transforms.columns import is_list
 from transforms.export import Asset, CorpusExport, Files
 from transforms.general._json_values import columns_beyond_json, encode, encode_lines, json_rows
 from transforms.general._presentation import HASHES, STATS, Presenter
+from transforms.general._relocation import USUAL_COLUMNS, Relocator
 
 FORMATS = ("jsonl", "json", "parquet")
 
@@ -21,7 +22,8 @@ class DataJuicerExport(CorpusExport):
     """Writes the documents in corpus order as JSON Lines, JSON or Parquet, as Data-Juicer does.
 
     They have the input's columns. Those that steps added go to `<name>_stats.jsonl`, line for line. Where a
-    step replaced an input column, the export has the input's values.
+    step replaced an input column, the export has the input's values. Relative paths of images are rewritten
+    to lead from the export's folder.
     """
 
     version: ClassVar[int] = 2
@@ -38,6 +40,10 @@ class DataJuicerExport(CorpusExport):
     """Put each row's statistics into its column `__dj__stats__` too."""
     keep_hashes_in_res_ds: bool = False
     """Keep Data-Juicer's hash columns, which deduplicators add with `keep_hashes`."""
+    path_columns: list[str] = USUAL_COLUMNS
+    """Columns whose relative paths are rewritten, besides those that an image operator read."""
+    keep_paths: bool = False
+    """Leave all paths as they were, for an export that you will put in the input's place."""
 
     @model_validator(mode="after")
     def _check_path(self) -> Self:
@@ -71,7 +77,10 @@ class DataJuicerExport(CorpusExport):
                 write_stats = stack.enter_context(
                     _writer(files.create(f"{stem}_stats.jsonl"), "jsonl", schema)
                 )
-            tables, pending = map(present, asset.batches()), None
+            batches = asset.batches()
+            if not self.keep_paths:
+                batches = map(Relocator(self.path_columns, asset.schema, files.location, context), batches)
+            tables, pending = map(present, batches), None
             for name, room in self._plan(asset, schema.names):
                 with _writer(files.create(name), self._format, schema) as write:
                     while room and (table := next(tables, None) if pending is None else pending) is not None:

@@ -12,6 +12,7 @@ from transforms.columns import IDENTITY, POSITION, SOURCE, is_text
 from transforms.export import Asset, CorpusExport, Files
 from transforms.general._json_values import encode_lines, json_rows
 from transforms.general._presentation import STATS, Finder, Presenter
+from transforms.general._relocation import USUAL_COLUMNS, Relocator
 
 Row: TypeAlias = dict[str, Any]
 
@@ -37,23 +38,24 @@ class DataJuicerTrace(CorpusExport):
         return self.work_dir and posixpath.join(self.work_dir, "trace")
 
     def write(self, asset: Asset, files: Files, context: Context) -> None:
+        relocate = Relocator(USUAL_COLUMNS, asset.schema, files.location, context)
         while parent := asset.parent:
             if self.trace_num and asset.name in (self.op_list_to_trace or [asset.name]):
-                kind, examples = self._examples(asset, parent)
+                kind, examples = self._examples(asset, parent, relocate)
                 if examples:
                     files.create(f"{kind}-{asset.name}.jsonl").write_bytes(encode_lines(examples))
                     context.count("files")
             asset = parent
 
-    def _examples(self, asset: Asset, parent: Asset) -> tuple[str, list[Row]]:
+    def _examples(self, asset: Asset, parent: Asset, relocate: Relocator) -> tuple[str, list[Row]]:
         removed = list(islice(_distinct_removals(asset), self.trace_num))
         if not removed:
-            return "sample_trace", list(islice(self._changes(asset, parent), self.trace_num))
+            return "sample_trace", list(islice(self._changes(asset, parent, relocate), self.trace_num))
         if duplicates := [entry for entry in removed if entry["kept_source"] is not None]:
             pairs = [(_kept(entry), _own(entry)) for entry in duplicates]
-            rows = self._rows(parent, [identity for pair in pairs for identity in pair])
+            rows = self._rows(parent, [identity for pair in pairs for identity in pair], relocate)
             return "duplicate", [{"dup1": rows[kept], "dup2": rows[copy]} for kept, copy in pairs]
-        rows = self._rows(parent, [_own(entry) for entry in removed])
+        rows = self._rows(parent, [_own(entry) for entry in removed], relocate)
         for entry in removed:
             row, measure = rows[_own(entry)], entry["measure"]
             row[STATS] = row.get(STATS) or {}
@@ -61,12 +63,14 @@ class DataJuicerTrace(CorpusExport):
                 row[STATS][measure] = _as_statistic(entry["value"], asset.schema.field(measure).type)
         return "sample_trace", [rows[_own(entry)] for entry in removed]
 
-    def _rows(self, asset: Asset, wanted: list[tuple[str, int]]) -> dict[tuple[str, int], Row]:
+    def _rows(
+        self, asset: Asset, wanted: list[tuple[str, int]], relocate: Relocator
+    ) -> dict[tuple[str, int], Row]:
         in_order = sorted(set(wanted))
         found = Finder(asset.batches()).find(pa.table(list(zip(*in_order, strict=True)), schema=IDENTITY))
-        return dict(zip(in_order, json_rows(Presenter(asset)(found)), strict=True))
+        return dict(zip(in_order, json_rows(Presenter(asset)(relocate(found))), strict=True))
 
-    def _changes(self, asset: Asset, parent: Asset) -> Iterator[Row]:
+    def _changes(self, asset: Asset, parent: Asset, relocate: Relocator) -> Iterator[Row]:
         # A step that adds columns is no mapper, and is not worth a pass over the data.
         if asset.schema != parent.schema:
             return
@@ -76,9 +80,11 @@ class DataJuicerTrace(CorpusExport):
         for after in asset.batches(texts):
             before = originals.find(after)
             for name in texts:
-                change = {"original_text": before[name], "processed_text": after[name]}
-                rows = pa.table({key: before[key] for key in shown} | change)
-                yield from json_rows(rows.filter(pc.not_equal(before[name], after[name]))[: self.trace_num])
+                differs = pc.not_equal(before[name], after[name])
+                old, new = (rows.filter(differs)[: self.trace_num] for rows in (before, after))
+                beside = relocate(old)
+                change = {"original_text": old[name], "processed_text": new[name]}
+                yield from json_rows(pa.table({key: beside[key] for key in shown} | change))
 
 
 def _own(entry: Row) -> tuple[str, int]:

@@ -59,7 +59,7 @@ class CaptionFilter(ImageFilter):
     """Images in one pass of the model: by default 32 on a GPU and 1 on a CPU. Above 1, a score's last
     digits depend on the images beside it."""
     image_special_token: str = Field("<__dj__image>", min_length=1)
-    """Stands in the text for the row's next image. Text without one is not scored."""
+    """Stands in the text for the row's next image. A text without one is the caption of all its images."""
     eoc_special_token: str = Field("<|__dj__eoc|>", min_length=1)
     """Ends a caption."""
     audio_special_token: str = "<__dj__audio>"
@@ -118,7 +118,7 @@ class CaptionFilter(ImageFilter):
                 continue
             unused = iter(pictures)
             try:
-                for chunk, (caption, count) in enumerate(self._captions(text or "")):
+                for chunk, (caption, count) in enumerate(self._captions(text or "", len(pictures))):
                     own = list(islice(unused, count))
                     if not own:
                         scores[row][chunk].append(self.score_without_images())
@@ -126,12 +126,16 @@ class CaptionFilter(ImageFilter):
                         yield _Pair(row, chunk, caption, self._prepare(picture))
                 # An image that no caption names must be sound too.
                 for picture in unused:
-                    picture.shape()
+                    picture.pixels()
             except BadImage as fault:
                 faults[row] = BadImage(fault.reason, fault.detail)
 
-    def _captions(self, text: str) -> Iterator[tuple[str, int]]:
-        for chunk in text.split(self.eoc_special_token):
+    def _captions(self, text: str, images: int) -> Iterator[tuple[str, int]]:
+        """Each caption, and how many images it takes."""
+        chunks = text.split(self.eoc_special_token)
+        if self.image_special_token not in text:
+            chunks = [self.image_special_token * images + " ".join(chunk.strip() for chunk in chunks)]
+        for chunk in chunks:
             if count := chunk.count(self.image_special_token):
                 for token in self.image_special_token, self.audio_special_token, self.video_special_token:
                     chunk = chunk.replace(token, "").strip()

@@ -8,9 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from transforms.base import Context, Transform, Verdict
-from transforms.columns import SOURCE, is_text
-from transforms.errors import UsageError
-from transforms.image._pictures import BadImage, Picture, pictures_of
+from transforms.columns import IDENTITY, SOURCE
+from transforms.errors import UsageError, did_you_mean
+from transforms.image._columns import HOLDS_IMAGES, can_hold_images, pictures_of
+from transforms.image._pictures import BadImage, Picture
 from transforms.text._operator import ALIASES, RangeFilter
 
 Measured: TypeAlias = Sequence[tuple[float, ...]] | BadImage
@@ -18,6 +19,7 @@ Measured: TypeAlias = Sequence[tuple[float, ...]] | BadImage
 
 
 class ImageOperator(Transform):
+    version: ClassVar[int] = 2
     aliases: ClassVar[Mapping[str, str]] = {
         **ALIASES,
         "image_key": "image_column",
@@ -25,34 +27,48 @@ class ImageOperator(Transform):
     }
 
     image_column: str = "images"
-    """The column with each row's image paths, relative to its input file. Rows without images pass."""
+    """The column with each row's image or list of images: paths relative to its input file, bytes, Base64,
+    data URLs or the Hub's `{bytes, path}`. Rows without images pass."""
     image_bytes_column: str = "image_bytes"
-    """A column with the images themselves, which are then used in place of the files."""
+    """A column with the images themselves, as bytes or Base64, which are then used in place of the files."""
 
     def needs(self) -> list[str]:
         return []
 
     def check_columns(self, schema: pa.Schema) -> None:
         super().check_columns(schema)
-        for name, fits, noun in (
-            (self.image_column, is_text, "paths"),
-            (self.image_bytes_column, _is_bytes, "bytes"),
-        ):
-            if name in schema.names:
-                found = schema.field(name).type
-                item = getattr(found, "value_type", found)
-                # A JSON column that is null throughout is stored as text.
-                if not (fits(item) or is_text(item) or pa.types.is_null(item)):
-                    raise UsageError(f"the column '{name}' holds {found}, not image {noun} or lists of them.")
+        columns = [column for column in schema if column.name in (self.image_column, self.image_bytes_column)]
+        if not columns:
+            own = [name for name in schema.names if name not in IDENTITY.names]
+            hint = did_you_mean(self.image_column, own, "columns")
+            raise UsageError(
+                f"there is no image column '{self.image_column}'. {hint} "
+                "Name it with the option `image_column`, or in a Data-Juicer recipe with `image_key`."
+            )
+        for column in columns:
+            if not can_hold_images(column.type):
+                raise UsageError(
+                    f"the column '{column.name}' holds {column.type}, not image paths, bytes, Base64, "
+                    "{bytes, path} or lists of them."
+                )
+
+    def output_schema(self, schema: pa.Schema) -> pa.Schema:
+        return pa.schema(
+            each.with_metadata((each.metadata or {}) | HOLDS_IMAGES)
+            if each.name == self.image_column
+            else each
+            for each in super().output_schema(schema)
+        )
 
     def pictures(self, batch: pa.Table, context: Context) -> Iterator[list[Picture]]:
-        paths, contents = _cells(batch, self.image_column), _cells(batch, self.image_bytes_column)
-        for row in zip(paths, contents, batch[SOURCE].to_pylist(), strict=True):
+        named, embedded = _cells(batch, self.image_column), _cells(batch, self.image_bytes_column)
+        for row in zip(named, embedded, batch[SOURCE].to_pylist(), strict=True):
             yield pictures_of(*row, context)
 
-
-def _is_bytes(data_type: pa.DataType) -> bool:
-    return bool(pa.types.is_binary(data_type) or pa.types.is_large_binary(data_type))
+    def announce_rows_without_images(self, rows: int, context: Context) -> None:
+        if rows:
+            context.count("without_images", rows)
+            context.note(f"Rows with no image in '{self.image_column}' pass unjudged.")
 
 
 def _cells(batch: pa.Table, column: str) -> list[Any]:
@@ -75,6 +91,7 @@ class ImageFilter(ImageOperator, RangeFilter):
 
     def verdict(self, batch: pa.Table, context: Context) -> Verdict:
         rows, ranges = self.measure_rows(batch, context), self.ranges()
+        self.announce_rows_without_images(rows.count([]), context)
         entries = [entry for row in rows if not isinstance(row, BadImage) for entry in row]
         values = np.array(entries, np.float64).reshape(-1, len(ranges))
         faults = np.stack([self.faults(values[:, at], limits) for at, limits in enumerate(ranges)], axis=1)

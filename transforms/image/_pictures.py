@@ -4,11 +4,12 @@ import errno
 import io
 import struct
 import warnings
+from base64 import b64decode
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import zip_longest
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, TypeVar
+from urllib.parse import unquote, unquote_to_bytes
 
 from transforms.base import Context
 
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 NO_SUCH_FILE = (errno.ENOENT, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP)
-EXIF_ORIENTATION = 0x0112
-SIDEWAYS = (5, 6, 7, 8)
 
 
 class BadImage(Exception):
@@ -32,10 +31,10 @@ class BadImage(Exception):
 
 @dataclass(frozen=True)
 class Picture:
-    """One image of a row: its bytes if the row holds them, or else its file."""
+    """One image of a row: its bytes or their Base64 if the row holds them, or else its file."""
 
     path: str | None
-    content: bytes | None
+    content: bytes | str | None
     source: str
     context: Context
 
@@ -53,12 +52,12 @@ class Picture:
         return self._read(_upright_shape)
 
     def pixels(self) -> "Image":
-        """The first frame, upright and in RGB."""
-        return self._read(_upright_pixels)
+        """The first frame, in RGB, as a viewer shows it."""
+        return self._read(_shown_pixels)
 
     def _open(self) -> BinaryIO:
         if self.content is not None:
-            return io.BytesIO(self.content)
+            return io.BytesIO(_decoded(self.content) if isinstance(self.content, str) else self.content)
         if not self.path or "\0" in self.path:
             raise BadImage("missing_image", "an entry of the image list is not a path")
         try:
@@ -71,7 +70,7 @@ class Picture:
     def _read(self, look: Callable[[BinaryIO], Result]) -> Result:
         from PIL import Image, UnidentifiedImageError
 
-        with self._open() as stream, _tolerant_pillow():
+        with self._open() as stream, _strict_pillow():
             try:
                 return look(stream)
             except Exception:
@@ -91,22 +90,35 @@ class Picture:
                 raise BadImage("broken_image", f"{self.name}: {error}") from None
 
 
-def pictures_of(paths: Any, contents: Any, source: str, context: Context) -> list[Picture]:
-    """From a row's two cells, each of which holds a list, one value or nothing."""
-    embedded = [content if isinstance(content, bytes) and content else None for content in _listed(contents)]
-    pairs = zip_longest(_listed(paths), embedded if any(embedded) else [])
-    return [Picture(path, content, source, context) for path, content in pairs]
+def is_picture(encoded: str) -> bool:
+    try:
+        with _strict_pillow():
+            _open_image(io.BytesIO(_decoded(encoded)))
+    except Exception:
+        return False
+    return True
 
 
-def _listed(cell: Any) -> list[Any]:
-    return cell if isinstance(cell, list) else [cell] if cell else []
+def _decoded(text: str) -> bytes:
+    """From Base64 in either alphabet, with or without padding and line breaks, or from a data URL."""
+    if text[:5].lower() == "data:":
+        header, _, text = text.partition(",")
+        if not header.lower().endswith(";base64"):
+            return unquote_to_bytes(text)
+        text = unquote(text)
+    digits = "".join(text.split()).rstrip("=")
+    try:
+        return b64decode(digits + "=" * (-len(digits) % 4), b"-_", validate=True)
+    except ValueError:
+        raise BadImage("broken_image", "an embedded image is text, but not Base64") from None
 
 
 @contextmanager
-def _tolerant_pillow() -> Iterator[None]:
+def _strict_pillow() -> Iterator[None]:
     from PIL import ImageFile
 
-    before, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, True
+    # Some libraries turn this on for the whole process. A trainer's Pillow may not have it on.
+    before, ImageFile.LOAD_TRUNCATED_IMAGES = ImageFile.LOAD_TRUNCATED_IMAGES, False
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
@@ -123,21 +135,21 @@ def _open_image(stream: BinaryIO) -> "Image":
     return image
 
 
-def _upright_pixels(stream: BinaryIO) -> "Image":
-    from PIL import ImageOps
+def _shown_pixels(stream: BinaryIO) -> "Image":
+    from transforms.image._viewing import as_shown
 
-    image = _open_image(stream)
-    ImageOps.exif_transpose(image, in_place=True)
-    return image if image.mode == "RGB" else image.convert("RGB")
+    return as_shown(_open_image(stream))
 
 
 def _upright_shape(stream: BinaryIO) -> tuple[int, int]:
+    from transforms.image._viewing import SIDEWAYS, orientation
+
     image = _open_image(stream)
     width, height = image.size
     # Pillow turns a TIFF as it opens it, and decodes a whole PNG to look for EXIF behind the pixels.
     if image.format == "TIFF" or (image.format == "PNG" and not _png_may_have_exif(stream)):
         return width, height
-    return (height, width) if image.getexif().get(EXIF_ORIENTATION) in SIDEWAYS else (width, height)
+    return (height, width) if orientation(image) in SIDEWAYS else (width, height)
 
 
 def _png_may_have_exif(stream: BinaryIO) -> bool:
