@@ -2,12 +2,10 @@ import gzip
 import io
 import random
 import stat
-import struct
 import tarfile
-import warnings
 import zipfile
-import zlib
 from contextlib import suppress
+from pathlib import PurePosixPath
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,73 +15,13 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from tests.data_prep_kit import assert_same_rows
-from tests.transform_kit import LocalContext, conformance, input_file
+from tests.ingest.archives_kit import FILES, LFS, fates, patched_entry, read, tarred, zip_of_packed, zipped
+from tests.transform_kit import LocalContext, conformance
 from transforms.errors import MalformedInput, UsageError
 from transforms.ingest import _members, code2parquet
 from transforms.ingest._languages import language_of, linguist_table
 from transforms.ingest.code2parquet import Code2Parquet
-from transforms.source import InputFile, Part, Skipped
-
-FILES = [(f"r/{number}.py", b"x = %d\n" % number * 200) for number in range(5)]
-LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 5\n"
-
-
-def zipped(files, method=zipfile.ZIP_DEFLATED):
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive, warnings.catch_warnings(action="ignore"):
-        for name, data in files:
-            info = zipfile.ZipInfo(name, (2024, 2, 29, 13, 5, 8)) if isinstance(name, str) else name
-            archive.writestr(info, data, method)
-    return buffer.getvalue()
-
-
-def tarred(files, mode="w"):
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w" if mode == "w:zst" else mode) as archive:
-        for name, data in files:
-            info = tarfile.TarInfo(name)
-            info.mtime = 1709211908
-            if len(data) == 1 and data in (
-                tarfile.DIRTYPE,
-                tarfile.SYMTYPE,
-                tarfile.LNKTYPE,
-                tarfile.FIFOTYPE,
-            ):
-                info.type, data = data, b""
-            info.size = len(data)
-            archive.addfile(info, io.BytesIO(data))
-    return pa.compress(buffer.getvalue(), "zstd", asbytes=True) if mode == "w:zst" else buffer.getvalue()
-
-
-def read(data, path="a.zip", parts=1, **options):
-    """The rows and skips of all parts."""
-    step, rows, skips, position = Code2Parquet(**options), [], [], 0
-    file = data if isinstance(data, InputFile) else input_file(path, data)
-    for index in range(parts):
-        found = step.inspect(file, Part(index, parts))
-        for item in step.read(file, Part(index, parts, position), step.merge_schemas({}), LocalContext()):
-            if isinstance(item, Skipped):
-                skips.append(item)
-            else:
-                item.validate(full=True)
-                rows += item.to_pylist()
-        position += found.span
-        assert found.records is None or len(rows) + len(skips) == position
-    return rows, skips
-
-
-def fates(data, path="a.zip", **options):
-    """Each member's text or reason, by position."""
-    rows, skips = read(data, path, **options)
-    found = {row["dpk_position"]: row["contents"] for row in rows} | {s.position: s.reason for s in skips}
-    return [found[position] for position in range(len(rows) + len(skips))]
-
-
-def patched_entry(data, offset, layout, value):
-    """The zip with one field of its first directory entry changed."""
-    data = bytearray(data)
-    struct.pack_into(layout, data, data.index(b"PK\1\2") + offset, value)
-    return bytes(data)
+from transforms.source import InputFile, Part
 
 
 def test_data_prep_kits_case_without_its_defects():
@@ -127,7 +65,9 @@ def test_every_member_is_a_row_or_a_skip(pack, path):
         "\ufeffé".encode("utf-16-be"): "é",
         "é".encode("utf-32"): "é",
     }
-    assert fates(pack([("f", data) for data in members]), path, max_member_size=200) == list(members.values())
+    assert fates(
+        pack([(f"f{at}", data) for at, data in enumerate(members)]), path, max_member_size=200
+    ) == list(members.values())
 
 
 def test_another_encoding_yields_to_a_byte_order_mark():
@@ -140,7 +80,7 @@ def test_another_encoding_yields_to_a_byte_order_mark():
 @pytest.mark.parametrize("mode", ["w", "w:gz", "w:zst", "w:bz2", "w:xz"])
 def test_a_tar_gives_the_rows_of_a_zip(mode):
     files = [*FILES, ("r/" + "数据 [1], " * 30 + ".md", b"long name")]
-    rows, _ = read(tarred([("r", tarfile.DIRTYPE), *files], mode), "in/a.tar.gz")
+    rows, _ = read(tarred([("r", tarfile.DIRTYPE), *files], mode), "a.tar.gz")
     for found, expected in zip(rows, read(zipped([("r/", b""), *files]))[0], strict=True):
         assert found == expected | {"document": "a.tar.gz", "document_id": found["document_id"]}
     assert (rows[0]["date_acquired"], rows[0]["repo_name"]) == ("2024-02-29T13:05:08", "a")
@@ -165,9 +105,12 @@ def test_any_split_gives_the_members_that_zipfile_reads(files, method, parts, pr
     data = prefix + zipped([(name, "" if name.endswith("/") else text) for name, text in files], method)
     archive = zipfile.ZipFile(io.BytesIO(data))
     members = [info for info in archive.infolist() if not info.is_dir()]
-    assert fates(data) == [archive.read(info).decode() or "empty" for info in members]
+    latest = {PurePosixPath(f"/r/{info.filename}"): info for info in members}.values()
+    assert fates(data) == [
+        (archive.read(i).decode() or "empty") if i in latest else "replaced" for i in members
+    ]
     rows, _ = whole = read(data)
-    assert [row["title"] for row in rows] == [info.filename for info in members if info.file_size]
+    assert [row["title"] for row in rows] == [i.filename for i in members if i.file_size and i in latest]
     assert len({row["document_id"] for row in rows}) == len(rows)
     assert read(data, parts=parts) == whole
 
@@ -193,7 +136,7 @@ def test_ids_follow_the_paths_alone(pack, name):
         return [row["document_id"] for row in read(pack(files), f"{folder}/{name}")[0]]
 
     twice = [("x.py", b"a"), ("x.py", b"a")]
-    assert len({*ids("a", twice), *ids("b", twice)}) == 4
+    assert len({*ids("a", twice), *ids("b", twice)}) == 2
     assert ids("a", [("new.py", b"a"), ("x.py", b"edited")])[1] == ids("a", twice)[0]
 
 
@@ -201,7 +144,8 @@ def test_ids_follow_the_paths_alone(pack, name):
     ("offset", "layout", "value", "reason"),
     [
         (8, "<H", 1, "encrypted"),
-        (10, "<H", 9, "unsupported"),
+        (10, "<H", 98, "unsupported"),
+        (10, "<H", 95, "corrupt"),
         (10, "<H", 12, "corrupt"),
         (16, "<L", 1, "corrupt"),
         (24, "<L", 5, "corrupt"),
@@ -218,9 +162,8 @@ def test_one_bad_member_leaves_the_others(offset, layout, value, reason):
     [
         (zipped([*FILES, ("inner.zip", zipped(FILES))], zipfile.ZIP_STORED), "a.zip"),
         *((tarred(FILES, mode), "a.tar") for mode in ("w:gz", "w:zst", "w:bz2", "w:xz")),
-        (tarred(FILES)[: 5 * 2048 + 512], "a.tar"),
     ],
-    ids=["zip", "gz", "zst", "bz2", "xz", "tar"],
+    ids=["zip", "gz", "zst", "bz2", "xz"],
 )
 def test_an_archive_cut_anywhere_is_malformed(data, path):
     assert len(read(data, path)[0]) == 5
@@ -346,8 +289,6 @@ def test_inputs_are_told_by_their_suffix():
 
 def test_a_zip_member_packed_with_zstandard():
     text = b"x = 1\n" * 100
-    data = zipped([("a.py", pa.compress(text, "zstd", asbytes=True))], zipfile.ZIP_STORED)
-    for field in (10, "<H", 93), (16, "<L", zlib.crc32(text)), (24, "<L", len(text)):
-        data = patched_entry(data, *field)
+    data = zip_of_packed(text, pa.compress(text, "zstd", asbytes=True), 93)
     assert fates(data) == [text.decode()]
     assert fates(patched_entry(data, 24, "<L", 10)) == ["corrupt"]

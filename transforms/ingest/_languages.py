@@ -6,11 +6,13 @@ from functools import cache
 from importlib.resources import files
 from pathlib import Path
 
+import pyarrow as pa
 from pydantic import TypeAdapter
 
 from transforms.errors import UsageError
 
 UNKNOWN = "unknown"
+_NAMES, _BUILT_IN = b"languages", b"linguist"
 
 
 @cache
@@ -35,6 +37,19 @@ def read_table(path: str) -> dict[str, str]:
         for entry in entries
     }
     return {pattern.lower(): language for pattern, language in exact.items()} | exact
+
+
+def language_field(own_table: Mapping[str, str] | None) -> pa.Field:
+    """The column says which names it can hold, so that a later step can tell a misspelt one."""
+    names = _BUILT_IN if own_table is None else json.dumps(sorted(set(own_table.values()))).encode()
+    return pa.field("programming_language", pa.string(), metadata={_NAMES: names})
+
+
+def names_in(field: pa.Field) -> set[str] | None:
+    """The names that a column can hold, or None if `language_field` did not make it."""
+    if (names := (field.metadata or {}).get(_NAMES)) is None:
+        return None
+    return {*(linguist_table().values() if names == _BUILT_IN else json.loads(names)), UNKNOWN}
 
 
 def language_of(filename: str, table: Mapping[str, str]) -> str:

@@ -1,28 +1,33 @@
 """What the zip and tar readers share: a member, the limits, and the rules for what is text."""
 
-import codecs
-import lzma
+import re
 from dataclasses import dataclass
-from typing import NamedTuple, cast
-
-from isal import isal_zlib
+from typing import NamedTuple
 
 from transforms.errors import MalformedInput
+from transforms.ingest._reading import encoding_of, is_lfs_pointer
 
 # An archive that unpacks to less is harmless whatever its ratio.
 ANY_RATIO_BELOW = 256_000_000
-# What the decompressors raise for damaged data.
-DAMAGE = (cast(type[Exception], isal_zlib.error), lzma.LZMAError, EOFError, OSError, ValueError)
-LFS_POINTER = b"version https://git-lfs.github.com/spec/v1"
-# UTF-32 comes first, since its little-endian mark begins with that of UTF-16.
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
-_MARKS = tuple(BYTE_ORDER_MARKS)
+# The older copies that editors and version control make of a file. Many sort before the file itself.
+_BACKUP_FOLDERS = frozenset(
+    {
+        *(".ipynb_checkpoints", ".virtual_documents"),  # Jupyter
+        *(".history", ".lh", ".localhistory", ".vshistory"),  # VS Code, Eclipse and Visual Studio
+        *(
+            "__history",
+            "__recovery",
+            ".Rproj.user",
+            ".stversions",
+            ".pc",
+        ),  # Delphi, RStudio, Syncthing, quilt
+    }
+)
+_BACKUP_ENDINGS = ("~", ".bak", ".BAK", ".backup", ".orig", ".save", ".asv", ".svn-base")
+# Emacs and CVS, git mergetool, Syncthing, and Dropbox or Nextcloud.
+_BACKUP_NAME = re.compile(
+    r"\.#|#.+#\Z|.+(?:_(?:BACKUP|BASE|LOCAL|REMOTE)_\d{3,}\.\w+\Z|\.sync-conflict-\d|conflicted copy \d)"
+)
 
 
 class Refusal(NamedTuple):
@@ -32,12 +37,13 @@ class Refusal(NamedTuple):
     detail: str | None = None
 
 
+REPLACED = Refusal("replaced", "a later member has the same path")
+
+
 class Member(NamedTuple):
     position: int
     path: str
     stored_name: bytes
-    repeat: int
-    """How many earlier members have the same stored name."""
     size: int
     date: str | None
     content: bytes | Refusal
@@ -66,14 +72,32 @@ class Limits:
             )
 
 
+def place_of(name: bytes) -> bytes:
+    """Where unpacking puts a member, which `a/b`, `./a/b` and `/a//b` have in common."""
+    if b"/." in name or b"//" in name or name.startswith((b"/", b".")):
+        return b"/".join(part for part in name.split(b"/") if part not in (b"", b"."))
+    return name
+
+
+def is_backup(path: str) -> bool:
+    *folders, name = path.split("/")
+    return (
+        name.endswith(_BACKUP_ENDINGS)
+        or not _BACKUP_FOLDERS.isdisjoint(folders)
+        or _BACKUP_NAME.match(name) is not None
+    )
+
+
 def as_utf8(data: bytes, encoding: str) -> bytes | Refusal:
     """A member's text, or why it has none."""
-    if data.startswith(_MARKS):
-        encoding = next(name for mark, name in BYTE_ORDER_MARKS.items() if data.startswith(mark))
+    # Git writes a pointer in ASCII, whatever the encoding of the other files.
+    if is_lfs_pointer(data):
+        return Refusal("lfs_pointer", "the file itself is in Git LFS")
+    encoding = encoding_of(data, encoding)
     if encoding != "utf-8" or not data.isascii():
         try:
             text = data.decode(encoding)
-            data = data if encoding == "utf-8" else text.encode()
+            data = data if encoding.startswith("utf-8") else text.encode()
         except UnicodeError as error:
             if b"\0" not in data:
                 return Refusal("wrong_encoding", str(error))
@@ -81,6 +105,4 @@ def as_utf8(data: bytes, encoding: str) -> bytes | Refusal:
         return Refusal("empty")
     if b"\0" in data:
         return Refusal("binary", "it holds a NUL byte")
-    if len(data) < 1024 and data.startswith(LFS_POINTER) and b"\noid " in data:
-        return Refusal("lfs_pointer", "the file itself is in Git LFS")
     return data

@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 from isal import isal_zlib
 
-from transforms.ingest._members import DAMAGE, Limits, Member, Refusal
+from transforms.errors import MalformedInput
+from transforms.ingest._compression import DAMAGE
+from transforms.ingest._members import REPLACED, Limits, Member, Refusal
 from transforms.ingest._zip_directory import LOCAL_SIGNATURE, Entry, read_directory
 from transforms.source import Extent, Part
 
@@ -26,13 +28,28 @@ def _unpack_lzma(packed: bytes, size: int) -> bytes:
     return lzma.LZMADecompressor(lzma.FORMAT_ALONE, 1 << 29).decompress(header + packed[9:], size)
 
 
+def _unpack_deflate64(packed: bytes, size: int) -> bytes:
+    import inflate64
+
+    # inflate64 takes no limit and never frees its input, so it is fed from one small buffer.
+    inflater, piece, data = inflate64.Inflater(), bytearray(256), bytearray()
+    for start in range(0, len(packed), len(piece)):
+        piece[:] = packed[start : start + len(piece)].ljust(len(piece), b"\0")
+        data += inflater.inflate(piece)
+        if inflater.eof or len(data) > size:
+            break
+    return bytes(data[:size])
+
+
 # By method number. None gives more than the declared size, so a member that lies costs nothing.
 _UNPACK: dict[int, Callable[[bytes, int], bytes]] = {
     0: lambda packed, size: packed,
     8: lambda packed, size: isal_zlib.decompressobj(-15).decompress(packed, size),
+    9: _unpack_deflate64,
     12: lambda packed, size: bz2.BZ2Decompressor().decompress(packed, size),
     14: _unpack_lzma,
     93: lambda packed, size: pa.decompress(packed, size, "zstd", asbytes=True),
+    95: lambda packed, size: lzma.LZMADecompressor(lzma.FORMAT_XZ, 1 << 29).decompress(packed, size),
 }
 
 
@@ -50,6 +67,23 @@ class ZipReader:
         affordable = max(32, self.size // (len(self.directory.data) + 1))
         return Extent(int(self.weights.sum()), max(1, min(len(self.directory), affordable)))
 
+    def check_readable(self) -> None:
+        """Refuses a zip of which nothing can be unpacked, since a whole repository would be missed."""
+        cause = None
+        for entry in map(self.directory.entry, range(len(self.directory))):
+            if entry.is_link or not entry.size:
+                continue
+            if entry.is_encrypted:
+                cause = "it needs a password. Pack it again without one"
+            elif entry.method not in _UNPACK:
+                cause = (
+                    f"its compression method, {entry.method}, is not supported. Pack it again with Deflate"
+                )
+            else:
+                return
+        if cause:
+            raise MalformedInput(cause)
+
     def positions(self, part: Part) -> range:
         """The members of one of `part.count` stretches of about equal weight."""
         before, total = np.cumsum(self.weights) - self.weights, int(self.weights.sum())
@@ -62,9 +96,9 @@ class ZipReader:
             self.last_needed = self.directory.entry(positions.stop).offset
         for position in positions:
             entry = self.directory.entry(position)
-            repeat, content = int(self.directory.repeats[position]), self._content(entry)
+            content = REPLACED if self.directory.replaced[position] else self._content(entry)
             size = min(entry.size, sys.maxsize)
-            yield Member(position, entry.path, entry.stored_name, repeat, size, entry.date, content)
+            yield Member(position, entry.path, entry.stored_name, size, entry.date, content)
 
     def _content(self, entry: Entry) -> bytes | Refusal:
         if entry.is_link:
@@ -87,7 +121,7 @@ class ZipReader:
         packed = self._read(entry.offset + len(header) + name_length + extra_length, entry.packed_size)
         try:
             data = _UNPACK[entry.method](packed, entry.size)
-        except DAMAGE as error:
+        except (*DAMAGE, ValueError) as error:
             return Refusal("corrupt", f"it cannot be unpacked: {error}")
         if len(data) != entry.size or isal_zlib.crc32(data) != entry.crc:
             return Refusal("corrupt", "its checksum is wrong")

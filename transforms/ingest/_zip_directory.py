@@ -6,26 +6,27 @@ which costs more than the part itself, so this keeps the bytes and decodes only 
 
 import stat
 from array import array
-from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from struct import Struct
 from struct import error as StructError
 from typing import BinaryIO, NamedTuple
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from transforms.errors import MalformedInput
-from transforms.ingest._members import Limits
+from transforms.ingest._members import Limits, place_of
 
 LOCAL_SIGNATURE = b"PK\3\4"
-_END, _END64, _LOCATOR_SIZE = Struct("<4s6xHLL2x"), Struct("<4s28xQQQ"), 20
+_END, _END64, _LOCATOR_SIZE = Struct("<4sH4xHLL2x"), Struct("<4s12xL12xQQQ"), 20
 _ENTRY = Struct("<4sxB2xHHHHLLLHHH4xLL")
 _ENTRY_SIZES = Struct("<4s20xLHHH")
 _FIELD, _WIDE = Struct("<HH"), Struct("<Q")
 _ZIP64_FIELD, _UNICODE_PATH_FIELD, _IN_ZIP64_FIELD = 0x0001, 0x7075, 0xFFFFFFFF
+_UNICODE_PATH_MARK = b"up"
 _WINDOWS_SYSTEMS = (0, 10, 11, 14)
 
 
@@ -49,7 +50,8 @@ class Directory:
     data: bytes
     starts: NDArray[np.int64]
     sizes: NDArray[np.float64]
-    repeats: NDArray[np.int64]
+    replaced: NDArray[np.bool_]
+    """Whether a later member has the same path."""
     prefix: int
     """The length of what comes before the zip proper, such as a self-extractor."""
 
@@ -81,11 +83,15 @@ def _locate(stream: BinaryIO, size: int) -> tuple[int, int, int, int]:
     tail = stream.read(size - tail_start)
     end = tail.rfind(b"PK\5\6", 0, max(0, len(tail) - _END.size + 4))
     if end >= 0:
-        _, count, length, offset = _END.unpack_from(tail, end)
+        _, piece, count, length, offset = _END.unpack_from(tail, end)
         end64 = end - _LOCATOR_SIZE - _END64.size
         if end64 >= 0 and tail.startswith(b"PK\6\6", end64):
             end = end64
-            _, count, length, offset = _END64.unpack_from(tail, end)
+            _, piece, count, length, offset = _END64.unpack_from(tail, end)
+        if piece and not _starts_as_zip(stream):
+            raise MalformedInput(
+                "it is the last piece of a split zip. Join them with `zip -s 0 NAME.zip --out WHOLE.zip`"
+            )
         start = tail_start + end - length
         # A cut zip may end with a zip that was stored in it, which must not pass for the whole.
         if start == offset or (start > offset and not _starts_as_zip(stream)):
@@ -101,26 +107,32 @@ def _starts_as_zip(stream: BinaryIO) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _index(data: bytes, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.int64]]:
-    starts, sizes, repeats = array("q"), array("d"), array("q")
-    seen: Counter[bytes] = Counter()
+def _index(data: bytes, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.bool_]]:
+    starts, sizes = array("q"), array("d")
+    latest: dict[bytes, int] = {}
     at = entries = 0
     while at < len(data):
         signature, size, name_length, extra_length, comment_length = _ENTRY_SIZES.unpack_from(data, at)
         if signature != b"PK\1\2":
             break
-        name = data[at + _ENTRY.size : at + _ENTRY.size + name_length]
+        name_end = at + _ENTRY.size + name_length
+        name = data[at + _ENTRY.size : name_end]
         if size or not name.endswith((b"/", b"\\")):
+            may_be_renamed = extra_length and _UNICODE_PATH_MARK in data[name_end : name_end + extra_length]
+            if size == _IN_ZIP64_FIELD or may_be_renamed or b"\\" in name or not name.isascii():
+                entry = _entry(data, at)
+                name, size = entry.path.encode(), entry.size
+            latest[place_of(name)] = len(starts)
             starts.append(at)
-            sizes.append(_entry(data, at).size if size == _IN_ZIP64_FIELD else size)
-            repeats.append(seen[name])
-            seen[name] += 1
-        at += _ENTRY.size + name_length + extra_length + comment_length
+            sizes.append(size)
+        at = name_end + extra_length + comment_length
         entries += 1
     # Some writers let the 16-bit count wrap around, or stop at its top.
     if at != len(data) or (count != 0xFFFF and (entries - count) % 0x10000):
         raise StructError
-    return np.array(starts, np.int64), np.array(sizes, np.float64), np.array(repeats, np.int64)
+    replaced = np.ones(len(starts), np.bool_)
+    replaced[list(latest.values())] = False
+    return np.array(starts, np.int64), np.array(sizes, np.float64), replaced
 
 
 def _entry(data: bytes, at: int) -> Entry:
@@ -135,9 +147,12 @@ def _entry(data: bytes, at: int) -> Entry:
         size, packed, offset = (
             next(values, n) if n == _IN_ZIP64_FIELD else n for n in (size, packed, offset)
         )
+    # A tool that renames a member may leave this field as it was, which the old name's checksum shows.
+    if (field := fields.get(_UNICODE_PATH_FIELD)) and field[:5] == b"\1" + crc32(name).to_bytes(4, "little"):
+        name = field[5:] or name
     try:
         # Most tools write UTF-8 without setting the flag that says so.
-        path = (fields.get(_UNICODE_PATH_FIELD, b"")[5:] or name).decode()
+        path = name.decode()
     except UnicodeDecodeError:
         path = name.decode("cp437")
     if system in _WINDOWS_SYSTEMS:

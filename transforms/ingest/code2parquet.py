@@ -1,10 +1,9 @@
 import posixpath
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 from uuid import UUID
 
 import pyarrow as pa
@@ -13,16 +12,16 @@ from pydantic import ByteSize, Field
 
 from transforms.base import Context, LocalPath
 from transforms.columns import BATCH_BYTES, BATCH_ROWS, IDENTITY, POSITION
-from transforms.errors import UsageError
-from transforms.ingest._languages import language_of, linguist_table, read_table
-from transforms.ingest._members import Limits, Member, Refusal, as_utf8
-from transforms.ingest._reading import Encoding
+from transforms.errors import MalformedInput, UsageError
+from transforms.ingest._archive_names import ARCHIVE_SUFFIX, choose_archives, is_archive
+from transforms.ingest._languages import language_field, language_of, linguist_table, read_table
+from transforms.ingest._members import Limits, Member, Refusal, as_utf8, is_backup
+from transforms.ingest._reading import Encoding, is_lfs_pointer
 from transforms.ingest._tar import tar_members
 from transforms.ingest._zip import ZipReader
 from transforms.models import file_digest
-from transforms.source import Extent, InputFile, Inspection, Part, Skipped, Source
+from transforms.source import Choice, Extent, InputFile, Inspection, Part, Skipped, Source
 
-ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar(\.(gz|zstd?|bz2|xz))?|tgz|tzst|tbz2|txz)\Z", re.IGNORECASE)
 # A compressed tar archive does not say how much it holds. Source code packs about this well.
 TYPICAL_RATIO = 5
 
@@ -32,10 +31,14 @@ class Code2Parquet(Source):
 
     The columns are `title` (the member's path), `document` (the archive's name), `contents`,
     `document_id`, `ext`, `hash` (SHA-256 of the text), `size` (in characters), `date_acquired` (the
-    member's date in the archive), `repo_name` and `programming_language`. Every other member goes to
-    the ledger as `empty`, `binary`, `wrong_encoding`, `link`, `lfs_pointer`, `encrypted`,
-    `too_large`, `corrupt` or `unsupported`. Nothing is extracted to disk.
+    member's date in the archive), `repo_name` (the archive's path less its suffix) and
+    `programming_language`. Every other member goes to the ledger as `empty`, `binary`,
+    `wrong_encoding`, `link`, `lfs_pointer`, `replaced`, `backup`, `encrypted`, `too_large`, `corrupt`
+    or `unsupported`. Nothing is extracted to disk. Source files outside any archive, and archives of
+    other formats, fail the run.
     """
+
+    version = 2
 
     encoding: Encoding = "utf-8"
     """The encoding of members that have no byte-order mark."""
@@ -47,6 +50,8 @@ class Code2Parquet(Source):
     """A value for the column `domain`. Setting this or `snapshot` adds both columns."""
     snapshot: str | None = None
     """A value for the column `snapshot`."""
+    keep_backups: bool = False
+    """Whether to read editors' backups, such as `a.py~` and what lies under `.ipynb_checkpoints`."""
     max_member_size: ByteSize = Field(ByteSize(50_000_000), gt=0, le=1_000_000_000)
     """A larger member goes to the ledger unread."""
     max_members: int = Field(2_000_000, gt=0)
@@ -69,7 +74,10 @@ class Code2Parquet(Source):
         return {"supported_langs_file": file_digest(Path(self.supported_langs_file))}
 
     def accepts(self, path: str) -> bool:
-        return bool(ARCHIVE_SUFFIX.search(path))
+        return is_archive(path)
+
+    def choose(self, paths: Sequence[str]) -> Choice:
+        return choose_archives(paths)
 
     def measure(self, file: InputFile) -> Extent:
         if not _is_zip(file):
@@ -78,10 +86,14 @@ class Code2Parquet(Source):
             return ZipReader(stream, file.size, self.limits).extent()
 
     def inspect(self, file: InputFile, part: Part) -> Inspection:
+        if _is_pointer(file):
+            raise MalformedInput("it is a Git LFS pointer, not the archive itself. Run `git lfs pull`")
         if not _is_zip(file):
             return Inspection(self._schema)
         with file.open() as stream:
-            members = len(ZipReader(stream, file.size, self.limits).positions(part))
+            reader = ZipReader(stream, file.size, self.limits)
+            reader.check_readable()
+            members = len(reader.positions(part))
         return Inspection(self._schema, records=members, span=members)
 
     def merge_schemas(self, inputs: Mapping[str, Sequence[Inspection]]) -> pa.Schema:
@@ -93,11 +105,12 @@ class Code2Parquet(Source):
         names += ["date_acquired", "repo_name"]
         if self.domain is not None or self.snapshot is not None:
             names += ["domain", "snapshot"]
+        fields = [pa.field(name, pa.int64() if name == "size" else pa.string()) for name in names]
         if self.detect_programming_lang:
-            names.append("programming_language")
-        if [*names, *IDENTITY.names].count(self.text_column) > 1:
+            fields.append(language_field(self.languages if self.supported_langs_file else None))
+        if [field.name for field in (*fields, *IDENTITY)].count(self.text_column) > 1:
             raise UsageError(f"text_column cannot be '{self.text_column}', which holds something else.")
-        return pa.schema((name, pa.int64() if name == "size" else pa.string()) for name in names)
+        return pa.schema(fields)
 
     def read(
         self, file: InputFile, part: Part, schema: pa.Schema, context: Context
@@ -106,25 +119,31 @@ class Code2Parquet(Source):
         documents: list[Member] = []
         skips: list[Skipped] = []
         size = 0
-        with file.open() as stream:
-            for member in self._members(file, stream, part):
-                text = member.content
-                if not isinstance(text, Refusal):
-                    text = as_utf8(text, self.encoding)
-                if isinstance(text, Refusal):
-                    skips.append(Skipped(member.position, text.reason, text.detail, member.path, member.size))
-                else:
-                    documents.append(member._replace(content=text))
-                    size += len(text)
-                if size >= BATCH_BYTES or len(documents) + len(skips) >= BATCH_ROWS:
-                    yield from self._flush(file, documents, skips)
-                    documents, skips, size = [], [], 0
+        for member in self._members(file, part, context):
+            text = self._text(member)
+            if isinstance(text, Refusal):
+                skips.append(Skipped(member.position, text.reason, text.detail, member.path, member.size))
+            else:
+                documents.append(member._replace(content=text))
+                size += len(text)
+            if size >= BATCH_BYTES or len(documents) + len(skips) >= BATCH_ROWS:
+                yield from self._flush(file, documents, skips)
+                documents, skips, size = [], [], 0
         yield from self._flush(file, documents, skips)
 
-    def _members(self, file: InputFile, stream: BinaryIO, part: Part) -> Iterator[Member]:
+    def _members(self, file: InputFile, part: Part, context: Context) -> Iterator[Member]:
         if _is_zip(file):
-            return ZipReader(stream, file.size, self.limits).members(part)
-        return tar_members(stream, file.size, self.limits)
+            with file.open() as stream:
+                yield from ZipReader(stream, file.size, self.limits).members(part)
+        else:
+            yield from tar_members(file, self.limits, context)
+
+    def _text(self, member: Member) -> bytes | Refusal:
+        if isinstance(member.content, Refusal):
+            return member.content
+        if not self.keep_backups and is_backup(member.path):
+            return Refusal("backup", "an editor's or a tool's copy of a file (keep_backups)")
+        return as_utf8(member.content, self.encoding)
 
     def _flush(
         self, file: InputFile, documents: list[Member], skips: list[Skipped]
@@ -134,13 +153,12 @@ class Code2Parquet(Source):
         yield from skips
 
     def _table(self, source: str, members: list[Member]) -> pa.Table:
-        archive = posixpath.basename(source)
         filenames = [member.path.rpartition("/")[2] for member in members]
         encoded: list[Any] = [member.content for member in members]
         texts = pa.array(encoded, pa.binary()).view(pa.string())
         constants = {
-            "document": archive,
-            "repo_name": ARCHIVE_SUFFIX.sub("", archive),
+            "document": posixpath.basename(source),
+            "repo_name": ARCHIVE_SUFFIX.sub("", source),
             "domain": self.domain,
             "snapshot": self.snapshot,
         }
@@ -162,7 +180,14 @@ def _is_zip(file: InputFile) -> bool:
     return file.path.lower().endswith(".zip")
 
 
+def _is_pointer(file: InputFile) -> bool:
+    if file.size >= 1024:
+        return False
+    with file.open() as stream:
+        return is_lfs_pointer(stream.read())
+
+
 def _document_id(source: str, member: Member) -> str:
     """It stays the same when the file is edited or others are added to the archive."""
-    key = b"%b\0%b\0%d" % (source.encode(errors="surrogateescape"), member.stored_name, member.repeat)
+    key = b"\0".join([source.encode(errors="surrogateescape"), member.stored_name, b"0"])
     return str(UUID(bytes=sha256(key).digest()[:16]))
