@@ -23,8 +23,10 @@ COMMONEST = "top_word", "second_word"
 ENCODED = "longest_encoded", "encoded"
 
 # What a character is: a bit each.
-ALPHANUMERIC, LETTER, WORD, SPACE, BREAK, HEX, BASE64 = (1 << bit for bit in range(7))
+ALPHANUMERIC, LETTER, WORD, SPACE, BREAK, HEX, BASE64, IN_RUN = (1 << bit for bit in range(8))
 LF, CR, COMMA, BACKSLASH, ZERO, SMALL_U, SMALL_X = b"\n\r,\\0ux"
+# The bit that makes an ASCII letter small.
+LOWER = 0x20
 # Zeros around each text, so that the scans can look past its ends.
 PADDING = 8
 _MIX = np.uint64(0x9E3779B97F4A7C15)
@@ -57,7 +59,7 @@ def _tables() -> tuple[Bytes, NDArray[np.uint32]]:
     kinds = _characters.is_alphanumeric() * np.uint8(ALPHANUMERIC | WORD)
     kinds[_characters.is_letter()] |= LETTER
     kinds[:128][kinds[:128] > 0] |= BASE64
-    others = {WORD: "_", SPACE: _characters.whitespace(), BREAK: LINE_BREAKS, BASE64: "+/=\n"}
+    others = {WORD: "_", SPACE: _characters.whitespace(), BREAK: LINE_BREAKS, BASE64: "+/=\r\n"}
     for kind, characters in (others | {HEX: "0123456789abcdefABCDEF"}).items():
         kinds[[ord(character) for character in characters]] |= kind
     return kinds, _characters.lower_case() * (kinds & WORD > 0)
@@ -167,7 +169,7 @@ def _commonest(
 
 @kernel
 def _encoded_runs(firsts: Bytes, kinds: Bytes, starts: Integers, lengths: Integers, out: Integers) -> None:
-    """The longest run of base64, Unicode escapes or hex bytes, and the sum of all such runs."""
+    """The longest run of base64, Unicode escapes or hex bytes, and the characters in such runs."""
     for row in range(len(out)):
         start, end = starts[row], starts[row] + lengths[row]
         longest = total = 0
@@ -181,7 +183,7 @@ def _encoded_runs(firsts: Bytes, kinds: Bytes, starts: Integers, lengths: Intege
             while right > at and kinds[left - 1] & BASE64:
                 left -= 1
             if right - left >= 64:
-                longest, total = max(longest, right - left), total + right - left
+                longest, total = max(longest, right - left), total + _cover(kinds, left, right)
             at = right + 64
 
         hex_done = escapes_done = start
@@ -190,14 +192,28 @@ def _encoded_runs(firsts: Bytes, kinds: Bytes, starts: Integers, lengths: Intege
             first = firsts[here]
             if first == BACKSLASH and at >= escapes_done:
                 size = _escapes(firsts, kinds, at)
-                longest, total, escapes_done = max(longest, size), total + size, at + size
+                longest, escapes_done = max(longest, size), at + size
+                total += _cover(kinds, at, escapes_done)
             starts_word = (kinds[here - np.uint64(1)] & WORD == 0) & (kinds[here] & HEX != 0)
             is_pair = (kinds[here + np.uint64(1)] & HEX != 0) & (kinds[here + np.uint64(2)] & WORD == 0)
-            has_prefix = (firsts[here + np.uint64(1)] == SMALL_X) & ((first == ZERO) | (first == BACKSLASH))
+            has_prefix = (firsts[here + np.uint64(1)] | LOWER == SMALL_X) & (
+                (first == ZERO) | (first == BACKSLASH)
+            )
             if (starts_word & is_pair) | has_prefix and at >= hex_done:
                 size = _hex_bytes(firsts, kinds, at)
-                longest, total, hex_done = max(longest, size), total + size, at + size
+                longest, hex_done = max(longest, size), at + size
+                total += _cover(kinds, at, hex_done)
         out[row, 0], out[row, 1] = longest, total
+
+
+@kernel
+def _cover(kinds: Bytes, start: int, end: int) -> int:
+    """Marks a run, and counts its characters that no other run holds."""
+    new = 0
+    for at in range(start, end):
+        new += kinds[at] & IN_RUN == 0
+        kinds[at] |= IN_RUN
+    return new
 
 
 @kernel
@@ -216,14 +232,15 @@ def _hex_bytes(firsts: Bytes, kinds: Bytes, start: int) -> int:
     r"""The length of the run of 8 or more `1f`, `0x1f` or `\x1f` that starts here, or 0."""
     at, units = start, 0
     while (kinds[at] ^ kinds[at - 1]) & WORD:
-        has_prefix = firsts[at + 1] == SMALL_X and (firsts[at] == ZERO or firsts[at] == BACKSLASH)
+        has_prefix = firsts[at + 1] | LOWER == SMALL_X and (firsts[at] == ZERO or firsts[at] == BACKSLASH)
         digits = at + 2 * has_prefix
         if not kinds[digits] & kinds[digits + 1] & HEX or kinds[digits + 2] & WORD:
             break
         at, units = digits + 2, units + 1
-        if firsts[at] == COMMA:
-            at += 1
-        else:
+        has_comma = firsts[at] == COMMA
+        at += has_comma
+        # Without a prefix, `10, 20, 30` is a list of numbers.
+        if has_prefix or not has_comma:
             while kinds[at] & SPACE:
                 at += 1
     return at - start if units >= 8 else 0
