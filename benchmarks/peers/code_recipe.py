@@ -41,6 +41,7 @@ def _tokenizer_folder() -> str:
 
 
 def _kept(output: Path) -> pl.DataFrame:
+    # Data Prep Kit's `filter` comes before its dedup, but the join leaves only what became tokens.
     documents = pl.read_parquet(
         output / "filter/*.parquet", columns=["document_id", "hash", "char_token_ratio"]
     )
@@ -69,7 +70,7 @@ def _product(megabytes: int) -> Result:
 def _stages(folder: Path) -> dict[str, dict[str, Any]]:
     """The recipe in Data Prep Kit's terms. The two files that it needs go into `folder`."""
     with_options = (step for step in _recipe()["steps"] if isinstance(step, dict))
-    ours = {name: options for step in with_options for name, options in step.items()}
+    ours = {options.get("as", name): options for step in with_options for name, options in step.items()}
     extensions = defaultdict(list)
     for pattern, language in linguist_table().items():
         if pattern.startswith("*."):
@@ -81,9 +82,6 @@ def _stages(folder: Path) -> dict[str, dict[str, Any]]:
             "data_files_to_use": "['.zip']",
             "code2parquet_supported_langs_file": str(folder / "extensions.json"),
         },
-        "ededup": {},
-        "doc_id": {"doc_id_int_column": corpora.ID_COLUMN},  # Its fdedup needs integers.
-        "fdedup": data_prep_kit.fdedup_options(ours["fdedup"]["jaccard_similarity_threshold"]),
         "proglang_select": {
             "proglang_select_allowed_langs_file": str(folder / "allowed.txt"),
             "proglang_select_language_column": "programming_language",
@@ -92,7 +90,10 @@ def _stages(folder: Path) -> dict[str, dict[str, Any]]:
             "cq_language_column_name": "programming_language",
             "cq_tokenizer": _tokenizer_folder(),
         },
-        "filter": {"filter_criteria_list": repr(ours["filter"]["criteria_list"])},
+        "filter": {"filter_criteria_list": repr(ours["rules"]["criteria_list"])},
+        "ededup": {},
+        "doc_id": {"doc_id_int_column": corpora.ID_COLUMN},  # Its fdedup needs integers.
+        "fdedup": data_prep_kit.fdedup_options(ours["fdedup"]["jaccard_similarity_threshold"]),
         "tokenization": {"tkn_tokenizer": _tokenizer_folder()},
         "profiler": {},
     }

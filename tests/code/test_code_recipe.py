@@ -4,7 +4,7 @@ import tarfile
 import zipfile
 from collections import Counter
 
-from tests.pipeline_kit import build, ledger, rows
+from tests.pipeline_kit import build, ledger, rows, write_zip
 
 PROSE = " ".join(f"word{number}" + "\n" * (number % 8 == 7) for number in range(200))
 FILES = {
@@ -24,7 +24,7 @@ FILES = {
     "bare.html": ("<html><p>hello</p></html>\n", "is_html"),
     "rich.html": ("<p>" + "a line of text to read\n" * 9, None),
 }
-STEPS = ["code2parquet", "ededup", "fdedup", "filter", "tokenization"]
+STEPS = ["code2parquet", "rules", "ededup", "fdedup", "filter", "tokenization"]
 
 
 def test_each_file_meets_the_fate_that_its_rule_gives(tmp_path):
@@ -50,3 +50,24 @@ def test_each_file_meets_the_fate_that_its_rule_gives(tmp_path):
     assert tokens["document_id"] == rows(out, "filter")["document_id"]
     assert Counter(tokens["dpk_source"].to_pylist()) == {"main.zip": 5, "数据, [1].tar.gz": 1}
     assert tokens.schema.field("tokens").metadata[b"vocab_size"] == b"49152"
+
+
+def test_a_copy_that_the_rules_reject_displaces_no_other(tmp_path):
+    texts = {name: PROSE.replace("word", name) for name in ("a", "b", "c", "d")}
+    doomed = {
+        "a.unheard-of": texts["a"],
+        "b.py": texts["b"] + "x" * 1001,
+        "c.py": "# Auto-generated\n" + texts["c"],
+        "d.py": texts["d"],
+    }
+    write_zip(tmp_path / "in/first.zip", doomed)
+    write_zip(tmp_path / "in/second.zip", {f"{name}.py": text for name, text in texts.items()})
+    options = {"filter.criteria_list": ["title != 'c.py'"]}
+    build("code", tmp_path / "in", tmp_path / "out", until="filter", options=options)
+    kept = rows(tmp_path / "out", "filter").select(["repo_name", "title"]).to_pylist()
+    assert [tuple(row.values()) for row in kept] == [
+        ("first", "d.py"),
+        ("second", "a.py"),
+        ("second", "b.py"),
+    ]
+    assert ledger(tmp_path / "out", "filter")["title"].to_pylist() == ["c.py"]
