@@ -24,6 +24,8 @@ def piece(position, start, length, offset):
 
 def test_a_long_document_goes_on_in_the_next_sequences():
     sequences, stats = pack([[1], [2, 3, 4, 5, 6, 7, 8]], sequence_length=4, pad_id=99)
+    assert [row.pop("labels") for row in sequences] == [[1, 0, 2, 3], [4, 5, 6, 7], [8, 0, -100, -100]]
+    assert [row.pop("attention_mask") for row in sequences] == [[1] * 4, [1] * 4, [1, 1, 0, 0]]
     assert sequences == [
         {"input_ids": [1, 0, 2, 3], "token_count": 4, "documents": [piece(0, 0, 2, 0), piece(1, 2, 2, 0)]},
         {"input_ids": [4, 5, 6, 7], "token_count": 4, "documents": [piece(1, 0, 4, 2)]},
@@ -49,8 +51,16 @@ def test_equals_cutting_a_plain_list(documents, length, rows):
         for position, run in groupby(part, lambda entry: entry[1]):
             run = list(run)
             pieces.append(piece(position, part.index(run[0]), len(run), run[0][2]))
-        ids = [entry[0] for entry in part] + [0] * (length - len(part))
-        expected.append({"input_ids": ids, "token_count": len(part), "documents": pieces})
+        ids, padding = [entry[0] for entry in part], length - len(part)
+        expected.append(
+            {
+                "input_ids": ids + [0] * padding,
+                "attention_mask": [1] * len(ids) + [0] * padding,
+                "labels": ids + [-100] * padding,
+                "token_count": len(ids),
+                "documents": pieces,
+            }
+        )
     sequences, stats = pack(documents, rows, sequence_length=length)
     assert sequences == expected
     assert stats["tokens_in"] == stats["tokens_out"] == len(stream) - len(documents)

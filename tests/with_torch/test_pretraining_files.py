@@ -6,6 +6,7 @@ import datasets
 import pyarrow.parquet as pq
 import pytest
 import torch
+import transformers
 from megatron.core.datasets.blended_megatron_dataset_builder import BlendedMegatronDatasetBuilder
 from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
 from megatron.core.datasets.indexed_dataset import DType, IndexedDataset, IndexedDatasetBuilder
@@ -17,13 +18,18 @@ from transforms.tokens.megatron import Megatron
 STEPS = ["documents", "tokenization", "megatron", {"pack": {"after": "tokenization", "sequence_length": 16}}]
 
 
+@pytest.fixture(autouse=True)
+def no_download_counts(monkeypatch):
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+
+
 @pytest.fixture(scope="module")
 def output(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pretraining")
     write_texts(folder / "in/a.jsonl", [""])
     write_texts(folder / "in/b.jsonl", [f"line {size} é\n" * size for size in (1, 30, 2, 7)])
     write_texts(folder / "in/c.jsonl", [""])
-    write_texts(folder / "in/test.jsonl", ["<|endoftext|> stays text"])
+    write_texts(folder / "in/z.jsonl", ["<|endoftext|> stays text"])
     build({"name": "pretraining", "steps": STEPS}, folder / "in", folder / "out")
     return folder / "out"
 
@@ -93,16 +99,11 @@ def test_the_bytes_are_those_that_megatron_would_write(tmp_path, vocab_size):
 
 
 @pytest.mark.parametrize("streaming", [False, True])
-def test_datasets_opens_the_packed_sequences(output, tmp_path, monkeypatch, streaming):
-    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+def test_datasets_opens_the_packed_sequences(output, tmp_path, streaming):
     empty = [pq.read_metadata(file).num_rows == 0 for file in sorted(output.glob("pack/*"))]
     assert empty == [True, False, True, False]
     sequences = datasets.load_dataset(
-        "parquet",
-        data_files=f"{output}/pack/*.parquet",
-        split="train",
-        cache_dir=tmp_path,
-        streaming=streaming,
+        str(output / "pack"), split="train", cache_dir=tmp_path, streaming=streaming
     )
     rebuilt = {}
     for sequence in sequences:
@@ -112,3 +113,43 @@ def test_datasets_opens_the_packed_sequences(output, tmp_path, monkeypatch, stre
             assert piece["document_offset"] == len(tokens)
             tokens += sequence["input_ids"][piece["start"] :][: piece["length"]]
     assert rebuilt == documents(output)
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+@pytest.mark.parametrize("asset", ["documents", "tokenization", "_removed/tokenization"])
+def test_datasets_opens_all_of_a_folder(output, tmp_path, asset, streaming):
+    found = datasets.load_dataset(str(output / asset), cache_dir=tmp_path, streaming=streaming)
+    assert list(found) == ["train"] and list(found["train"]) == rows(output, asset).to_pylist()
+
+
+def test_datasets_does_not_serve_an_earlier_build_from_its_cache(tmp_path):
+    for text in "old", "new":
+        write_texts(tmp_path / "in/a.jsonl", [text])
+        build({"steps": ["documents"]}, tmp_path / "in", tmp_path / "out")
+        found = datasets.load_dataset(str(tmp_path / "out/documents"), cache_dir=tmp_path / "cache")
+        assert found["train"]["contents"] == [text]
+
+
+@pytest.mark.parametrize("streaming", [False, True])
+def test_the_trainer_needs_no_collator_and_takes_no_loss_on_padding(tmp_path, streaming):
+    write_texts(tmp_path / "in/a.jsonl", ["abc", "de"])
+    build(
+        recipe(model(tmp_path / "model"), {"pack": {"sequence_length": 16}}),
+        tmp_path / "in",
+        tmp_path / "out",
+    )
+    sequences = datasets.load_dataset(
+        str(tmp_path / "out/pack"), split="train", cache_dir=tmp_path / "cache", streaming=streaming
+    )
+    sizes = dict.fromkeys(["hidden_size", "intermediate_size"], 8) | {"num_attention_heads": 1}
+    torch.manual_seed(0)
+    network = transformers.LlamaForCausalLM(
+        transformers.LlamaConfig(vocab_size=31, num_hidden_layers=1, initializer_range=1.0, **sizes)
+    )
+    unpadded = torch.tensor([[2, 3, 4, END, 5, 6, END]])
+    expected = network(unpadded, labels=unpadded).loss.item()
+    arguments = transformers.TrainingArguments(
+        tmp_path / "run", max_steps=1, use_cpu=True, save_strategy="no", report_to=[]
+    )
+    trained = transformers.Trainer(network, arguments, train_dataset=sequences).train()
+    assert trained.training_loss == pytest.approx(expected, rel=1e-4)

@@ -1,4 +1,5 @@
 from collections.abc import Iterator
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,8 @@ from transforms.columns import IDENTITY
 from transforms.errors import UsageError
 from transforms.tokens._stream import TOKENS, Stretch, TokenStream
 
+# The label that PyTorch's cross-entropy leaves out.
+_IGNORED = -100
 _PIECE = pa.struct(
     [*IDENTITY, ("start", pa.int32()), ("length", pa.int32()), ("document_offset", pa.int64())]
 )
@@ -23,10 +26,13 @@ class Pack(TokenStream, Regrouper):
     `sequence_length` tokens, so a document may go on in the next sequence. Only a shard's last sequence
     is padded, on the right.
 
-    Columns: `input_ids`; `token_count`, its length without padding; and `documents`, with an entry for
-    each piece of a document: `dpk_source`, `dpk_position`, `start` and `length` (its place in
-    `input_ids`) and `document_offset` (how many of the document's tokens came before it).
+    Columns: `input_ids`; `attention_mask` and `labels`, which are 0 and -100 on padding, as trainers expect;
+    `token_count`, the length without padding; and `documents`, with an entry for each piece of a document:
+    `dpk_source`, `dpk_position`, `start` and `length` (its place in `input_ids`) and `document_offset` (how
+    many of the document's tokens came before it).
     """
+
+    version: ClassVar = 3
 
     sequence_length: int = Field(2048, ge=1, le=1 << 24)
     """Tokens in each sequence."""
@@ -41,6 +47,8 @@ class Pack(TokenStream, Regrouper):
         return pa.schema(
             [
                 pa.field("input_ids", pa.list_(pa.int32()), metadata=metadata),
+                ("attention_mask", pa.list_(pa.int8())),
+                ("labels", pa.list_(pa.int32())),
                 ("token_count", pa.int64()),
                 ("documents", pa.list_(_PIECE)),
             ]
@@ -92,9 +100,14 @@ class Pack(TokenStream, Regrouper):
             ],
             fields=list(_PIECE),
         )
+        mask = np.ones(len(ids), np.int8)
+        mask[used:] = 0
+        labels = ids if used == len(ids) else np.where(mask, ids, np.int32(_IGNORED))
         return pa.table(
             {
                 "input_ids": pa.ListArray.from_arrays(edges, ids),
+                "attention_mask": pa.ListArray.from_arrays(edges, mask),
+                "labels": pa.ListArray.from_arrays(edges, labels),
                 "token_count": np.diff(np.minimum(edges, used)),
                 "documents": pa.ListArray.from_arrays(np.searchsorted(piece_starts, edges), pieces),
             }
