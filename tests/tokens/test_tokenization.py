@@ -3,6 +3,7 @@ import pytest
 import tokenizers
 
 from tests.data_prep_kit import assert_same_rows, recorded
+from tests.tokens.export_kit import model
 from tests.transform_kit import apply
 from transforms.errors import UsageError
 from transforms.tokens.tokenization import Tokenization
@@ -41,6 +42,14 @@ def test_tokens_decode_to_the_text_and_describe_their_tokenizer():
         b"vocab_size": b"49152",
         b"eod_id": b"0",
     }
+
+
+@pytest.mark.parametrize(("path", "label"), [("mine", "mine"), ("mine/tokenizer.json", "tokenizer.json")])
+def test_nothing_tells_where_a_local_tokenizer_lies(tmp_path, path, label):
+    model(tmp_path / "mine")
+    step = Tokenization(tokenizer=str(tmp_path / path))
+    metadata = apply(step, {"contents": ["a"]}).rows.schema.field("tokens").metadata
+    assert metadata[b"tokenizer"] == label.encode() and tmp_path.name not in str([metadata, step.state()])
 
 
 def test_documents_without_tokens_are_in_the_ledger():

@@ -1,11 +1,13 @@
 """`megatron` and `pack` as steps of a recipe."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from dpk_assets.binding import bind
 from tests.explain.explain_kit import story
-from tests.pipeline_kit import build, write_texts
+from tests.pipeline_kit import InProcess, build, write_texts
 from tests.tokens.export_kit import model, prefixes, recipe
 from transforms.tokens.megatron import Megatron
 
@@ -71,3 +73,15 @@ def test_a_failed_run_leaves_no_pair_behind(tmp_path, run, monkeypatch):
         run()
     write_texts(tmp_path / "in/a.jsonl", ["three"])
     assert len(run()) == 1
+
+
+def test_shards_done_one_by_one_are_paired_after_the_last(tmp_path):
+    steps = recipe(model(tmp_path / "model"), "megatron")
+    for name in "ab":
+        write_texts(tmp_path / f"in/{name}.jsonl", [name])
+    build(steps, tmp_path / "in", tmp_path / "out", until="tokenization")
+    binding = replace(bind(steps, tmp_path / "in", tmp_path / "out"), runtime=InProcess())
+    with binding.prepared(None, writer=True) as (session, found):
+        for shard, sizes in ("a", []), ("b", [8]):
+            assert not session.run(found[-1].nodes[0], {shard})
+            assert [file.stat().st_size for file in tmp_path.rglob("*.bin")] == sizes

@@ -1,5 +1,6 @@
 """A Hugging Face tokenizer over Arrow columns, with the same ids on tokenizers 1.0 and 0.2x."""
 
+import hashlib
 import json
 import re
 from collections.abc import Iterator
@@ -15,6 +16,8 @@ from numpy.typing import NDArray
 
 from transforms.errors import UsageError
 from transforms.models import file_digest, model_file
+from transforms.tokens._declared import Declared, without_control_pieces
+from transforms.tokens._side_files import side_file
 
 Ids: TypeAlias = NDArray[np.int64]
 
@@ -23,6 +26,16 @@ PIECE = 1 << 18
 # The characters on each side of a cut that are looked at to see whether a token ends there.
 CONTEXT = 256
 WORD_END = re.compile(r"\w(?=\W)")
+
+
+@dataclass(frozen=True)
+class _Summary:
+    vocab_size: int
+    eod_id: int | None
+    amendments: dict[str, Any]
+    """Where tokenizer.json is not to be taken at its word."""
+    text: str | None
+    """What to load, if not that file."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +78,8 @@ class Tokenizer:
     def state(self) -> dict[str, str]:
         """For `Transform.state`. Raises UsageError where the tokenizer is missing or is none."""
         state = {"tokenizer_sha256": file_digest(self.path), "vocab_size": str(self.vocab_size)}
+        if amendments := self._summary.amendments:
+            state["amendments_sha256"] = hashlib.sha256(json.dumps(amendments).encode()).hexdigest()
         if self.path.parent.parent.name == "snapshots":
             state["tokenizer_revision"] = self.path.parent.name
         return state
@@ -76,52 +91,49 @@ class Tokenizer:
     @property
     def vocab_size(self) -> int:
         """One more than the largest id."""
-        return max(self._vocabulary.values()) + 1
+        return self._summary.vocab_size
 
-    @cached_property
+    @property
     def eod_id(self) -> int | None:
         """The id that ends a document, where the files beside the tokenizer name one."""
-        if self.path.name != "tokenizer.json":
-            return None
-        settings = self.settings("tokenizer_config.json")
-        token = settings.get("eos_token") or settings.get("sep_token")
-        if token:
-            return self._vocabulary.get(token["content"] if isinstance(token, dict) else token)
-        found = self.settings("config.json").get("eos_token_id")
-        return found[0] if isinstance(found, list) else found
+        return self._summary.eod_id
 
     def file_beside(self, filename: str) -> Path | None:
-        model = str(self.path.parent) if Path(self.name).is_file() else self.name
-        try:
-            return model_file(model, filename, self.revision, self.token)
-        except UsageError:
-            return None
+        return side_file(self.name, self.path, filename, self.revision, self.token)
 
     def settings(self, filename: str) -> dict[str, Any]:
         """A JSON file beside the tokenizer; empty if there is none."""
         return _read_json(path) if (path := self.file_beside(filename)) else {}
 
     @cached_property
-    def _vocabulary(self) -> dict[str, int]:
+    def _summary(self) -> _Summary:
         # Reading the JSON takes a tenth of the time of loading it, and every run needs this much.
         spec = _read_json(self.path)
+        if not isinstance(spec.get("model"), dict) or not spec["model"].get("vocab"):
+            raise UsageError(f"{self.path} is not a tokenizer.json: it has no vocabulary.")
+        # The files beside one of another name may well be another tokenizer's.
+        declared = Declared(spec, self.settings if self.path.name == "tokenizer.json" else lambda _: {})
         try:
-            vocab = spec["model"]["vocab"]
-            if isinstance(vocab, list):
-                vocab = {piece: index for index, (piece, _) in enumerate(vocab)}
-            return {**vocab, **{added["content"]: added["id"] for added in spec.get("added_tokens", [])}}
-        except (KeyError, TypeError) as error:
-            raise UsageError(f"{self.path} is not a tokenizer.json: it has no vocabulary.") from error
+            ids, added, end = declared.ids, declared.added, declared.end
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise UsageError(f"the files in {self.path.parent} declare a token wrongly: {error!r}") from error
+        amendments: dict[str, Any] = {} if added == spec.get("added_tokens") else {"added_tokens": added}
+        if spec["model"].get("dropout"):
+            amendments["model"] = {"dropout": None}  # It serves training, and would leave the ids to chance.
+        amended = spec | amendments | {"model": spec["model"] | amendments.get("model", {})}
+        final = amended if self.parse_special_tokens else without_control_pieces(amended, end)
+        text = json.dumps(final) if amendments or final is not amended else None
+        return _Summary(max(ids.values()) + 1, None if end is None else ids[end], amendments, text)
 
     @cached_property
     def _backend(self) -> Any:
         import tokenizers
 
-        path = self.path
+        path, text = self.path, self._summary.text
         try:
-            backend: Any = tokenizers.Tokenizer.from_file(str(path))
-            if not self.parse_special_tokens and isinstance(backend.model, tokenizers.models.Unigram):
-                backend = tokenizers.Tokenizer.from_str(_without_control_pieces(_read_json(path)))
+            backend: Any = (
+                tokenizers.Tokenizer.from_str(text) if text else tokenizers.Tokenizer.from_file(str(path))
+            )
             if hasattr(backend, "compile"):
                 return backend.compile()
         except Exception as error:
@@ -201,20 +213,11 @@ def _joined_ids(encodings: list[Any]) -> Ids:
     return np.fromiter(chain.from_iterable(each.ids for each in encodings), np.int64, total)
 
 
-def _without_control_pieces(spec: dict[str, Any]) -> str:
-    """A Unigram model matches `</s>` as an ordinary piece, so give such pieces names no text has."""
-    special = {added["content"] for added in spec["added_tokens"] if added["special"]}
-    vocab = spec["model"]["vocab"]
-    renamed = {piece: f"\U0010ffff {piece}" for piece, _ in vocab if piece in special}
-    spec["model"]["vocab"] = [[renamed.get(piece, piece), score] for piece, score in vocab]
-    for added in spec["added_tokens"]:
-        added["content"] = renamed.get(added["content"], added["content"])
-    return json.dumps(spec)
-
-
 def _read_json(path: Path) -> dict[str, Any]:
     try:
-        found: dict[str, Any] = json.loads(path.read_bytes())
+        found = json.loads(path.read_bytes())
     except ValueError as error:
         raise UsageError(f"{path} is not JSON: {error}") from error
+    if not isinstance(found, dict):
+        raise UsageError(f"{path} is not a JSON object.")
     return found

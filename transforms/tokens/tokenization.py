@@ -1,5 +1,6 @@
 from collections.abc import Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import ClassVar
 
 import pyarrow as pa
@@ -22,6 +23,7 @@ class Tokenization(Filter):
     to the ledger.
     """
 
+    version: ClassVar = 2
     aliases: ClassVar = {"doc_content_column": "text_column"}
     operational: ClassVar = frozenset({"hf_token"})
 
@@ -62,8 +64,10 @@ class Tokenization(Filter):
 
     def _facts(self) -> dict[str, str]:
         """What later steps must know about the ids."""
-        encoder = self.encoder
-        facts = {"tokenizer": self.tokenizer, "vocab_size": encoder.vocab_size, "eod_id": encoder.eod_id}
+        encoder, local = self.encoder, Path(self.tokenizer)
+        # These are published with the tables, so they do not tell where a local tokenizer lies.
+        label = local.name if local.exists() else self.tokenizer
+        facts = {"tokenizer": label, "vocab_size": encoder.vocab_size, "eod_id": encoder.eod_id}
         return {name: str(value) for name, value in facts.items() if value is not None}
 
     def judge(self, batch: pa.Table, context: Context) -> Verdict:
