@@ -43,7 +43,8 @@ class Declared:
         yield _content(self._config.get("eos_token"))
         yield _content(self.settings("special_tokens_map.json").get("eos_token"))
         yield _content(self._config.get("sep_token"))
-        model, numbers = self.settings("config.json"), []
+        model = self.settings("config.json")
+        numbers: list[Any] = []
         for config in model, model.get("text_config") or {}, self.settings("generation_config.json"):
             found = config.get("eos_token_id")
             numbers += found if isinstance(found, list) else [found]
@@ -73,7 +74,11 @@ class Declared:
         config = self._config
         extra = config.get("extra_special_tokens") or config.get("additional_special_tokens") or []
         own = [value for key, value in config.items() if key.endswith("_token") and isinstance(value, str)]
-        found = [*map(config.get, ROLES), *own, *(extra.values() if isinstance(extra, dict) else extra)]
+        found: list[Any] = [
+            *map(config.get, ROLES),
+            *own,
+            *(extra.values() if isinstance(extra, dict) else extra),
+        ]
         return [token for token in found if _content(token)]
 
     @cached_property
@@ -107,7 +112,7 @@ def _content(token: str | Json | None) -> str | None:
 
 
 def _token(declared: str | Json, special: bool) -> Json:
-    given = declared if isinstance(declared, dict) else {"content": declared}
+    given: Json = declared if isinstance(declared, dict) else {"content": declared}
     if not isinstance(given["content"], str):
         raise TypeError(f"{given['content']} is not a text")
     special = given.get("special", special)
@@ -131,8 +136,8 @@ def without_control_pieces(spec: Json, end: str | None) -> Json:
     if isinstance(model["vocab"], list):
         special = {token["content"] for token in spec["added_tokens"] if token["special"]}
         names = _hidden({piece for piece, _ in model["vocab"]} & special)
-        changes = {"vocab": [[names.get(piece, piece), score] for piece, score in model["vocab"]]}
-    elif end in model["vocab"] and _can_spell(model, end):
+        changes: Json = {"vocab": [[names.get(piece, piece), score] for piece, score in model["vocab"]]}
+    elif end and end in model["vocab"] and _can_spell(model, end):
         names = _hidden({end})
         changes = {"vocab": {names.get(piece, piece): number for piece, number in model["vocab"].items()}}
         if "merges" in model:

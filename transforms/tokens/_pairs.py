@@ -65,10 +65,11 @@ class Pairing:
     def _shares(self, shards: Sequence[str]) -> NDArray[np.int64]:
         """The tokens in each of the slices of `_cuts`."""
         lengths = np.concatenate([self.lengths[shard] for shard in shards])
-        edges: NDArray[np.int64] = np.append(0, lengths.cumsum(dtype=np.int64))
+        edges = np.append(0, lengths.cumsum(dtype=np.int64))
         # Where a cut falls on a half, Megatron's sums of floats may round it either way.
         starts, ends = self._cuts * len(lengths)
-        return edges[np.ceil(ends - 0.5001).astype(int)] - edges[np.floor(starts + 0.5001).astype(int)]
+        firsts, lasts = np.floor(starts + 0.5001).astype(int), np.ceil(ends - 0.5001).astype(int)
+        return np.asarray(edges[lasts] - edges[firsts])
 
     @cached_property
     def _cuts(self) -> NDArray[np.float64]:
