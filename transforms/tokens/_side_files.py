@@ -11,7 +11,7 @@ from transforms.models import model_file
 def side_file(model: str, main: Path, filename: str, revision: str | None, token: str | None) -> Path | None:
     """`main` is the model's tokenizer.json."""
     if Path(model).exists():
-        return model_file(str(main.parent), filename) if os.path.lexists(main.with_name(filename)) else None
+        return model_file(str(main.parent), filename) if os.path.lexists(main.parent / filename) else None
 
     from huggingface_hub import constants
 
