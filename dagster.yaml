@@ -1,0 +1,3 @@
+# For `dagster dev` in this folder.
+telemetry: {enabled: false}
+nux: {enabled: false}
