@@ -149,8 +149,8 @@ def _launch_jvm(settings: Mapping[str, Any], log: Path) -> None:
     from pyspark.java_gateway import launch_gateway
 
     conf = SparkConf(loadDefaults=False).setAll([(key, str(value)) for key, value in settings.items()])
-    with log.open("w") as output:
-        if SparkContext._gateway is None:
+    if SparkContext._gateway is None:
+        with log.open("w") as output:
             gateway = launch_gateway(conf, {"stdout": output, "stderr": output})  # type: ignore[no-untyped-call]
             SparkContext._ensure_initialized(gateway=gateway)
 
