@@ -24,12 +24,14 @@ COPY --from=build /opt/dpk /opt/dpk
 # Kernels, locks and models are cached in the home folder, so any user id may write to it.
 # Ray asks cloud metadata addresses where it is, unless it finds ray_bootstrap_config.yaml there.
 RUN useradd --uid 10001 --gid 0 --home-dir /home/dpk dpk \
-    && install -d -m 1777 /home/dpk \
+    && install -d -m 1777 /home/dpk /home/dpk/.cache \
     && echo '{}' > /home/dpk/ray_bootstrap_config.yaml
 # KubeRay starts Ray in a login shell, which resets PATH.
 RUN echo 'export PATH=/opt/dpk/bin:$PATH' > /etc/profile.d/dpk.sh
+# XDG_CACHE_HOME keeps the caches, the Hub's too, in that folder where a platform sets another HOME.
 ENV PATH=/opt/dpk/bin:$PATH \
     HOME=/home/dpk \
+    XDG_CACHE_HOME=/home/dpk/.cache \
     USER=dpk \
     PYTHONUNBUFFERED=1 \
     DAGSTER_DISABLE_TELEMETRY=1 \

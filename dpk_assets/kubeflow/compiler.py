@@ -2,30 +2,36 @@
 
 import json
 from collections.abc import Callable
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
-from kfp import compiler, dsl, kubernetes
+import yaml
+from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped]
+from kfp import dsl, kubernetes
 
 from dpk_assets.binding import Binding
 from dpk_assets.kubeflow import components
 from dpk_assets.kubeflow.parcel import pack
 from dpk_assets.kubeflow.pods import Pods
-from dpk_assets.kubeflow.ray_cluster import specification
+from dpk_assets.kubeflow.ray_cluster import TOKEN_VARIABLES, specification
+from dpk_assets.kubeflow.secrets import refuse_secret_address
 from resources.executors.choice import RuntimeChoice
+from transforms.errors import UsageError
 
 
 def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_pods: int | None) -> str:
     """The pipeline's YAML. With `ray_pods`, it runs on a RayCluster of its own, of at most that many."""
     recipe = pack(binding)
+    refuse_secret_address(runtime.address or "")
+    for text in (binding.input, binding.output, runtime.address or "", *pods.volumes.values()):
+        if _in_utf8(text) != text:
+            raise UsageError(f"{_in_utf8(text)} is not UTF-8, so a pipeline cannot name it.")
 
     def task(function: Callable[..., Any], label: str, /, **arguments: Any) -> Any:
         component = dsl.component(function, base_image=pods.image, install_kfp_package=False)
         # The manifests decide what is stale. KFP's cache sees only arguments, and would miss new inputs.
         return component(**arguments).set_display_name(label).set_caching_options(False)
 
-    def add_steps(input: str, output: str, address: str, workers: int) -> None:
+    def add_steps(input: str, output: str, address: str, workers: int, ray_secret: str | None = None) -> None:
         earlier: list[Any] = []
         for step in binding.steps:
             current = task(
@@ -41,6 +47,9 @@ def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_p
                 shard_size=str(binding.shard_size),
             )
             _equip(current, pods, works=not (ray_pods or runtime.address))
+            if ray_secret is not None:
+                current.set_env_variable("RAY_AUTH_MODE", "token")
+                kubernetes.use_secret_as_env(current, ray_secret, TOKEN_VARIABLES)
             # Branches wait for each other too, since an output has one writer.
             earlier = [current.after(*earlier)]
 
@@ -52,14 +61,18 @@ def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_p
         with dsl.ExitHandler(removal):
             cluster = task(components.create_ray_cluster, "create RayCluster", run_id=run_id, spec=spec)
             # The autoscaler adds pods only for workers that wait.
-            return add_steps(input, output, cluster.output, runtime.workers or ray_pods * pods.cpus)
+            workers = runtime.workers or ray_pods * pods.cpus
+            return add_steps(input, output, cluster.outputs["address"], workers, cluster.outputs["secret"])
 
-    name = binding.name.lower().replace("_", "-")[:128]
-    graph = dsl.pipeline(pipeline, name=name, description=binding.description)
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "pipeline.yaml")
-        compiler.Compiler().compile(graph, str(path))
-        return path.read_text()
+    name = binding.name.lower().replace("_", "-").strip("-")[:128] or "pipeline"
+    graph = dsl.pipeline(pipeline, name=name, description=_in_utf8(binding.description))
+    # KFP's own writer adds comments that repeat the description and the paths with nothing escaped.
+    documents = map(MessageToDict, (graph.pipeline_spec, graph.platform_spec))
+    return yaml.safe_dump_all(filter(None, documents))
+
+
+def _in_utf8(text: str) -> str:
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _equip(task: Any, pods: Pods, *, works: bool) -> None:

@@ -1,5 +1,7 @@
 """KFP copies each function's text into the pipeline, so each imports what it calls."""
 
+from typing import NamedTuple
+
 from kfp import dsl
 
 
@@ -11,7 +13,8 @@ def step(
     return materialize(name, recipe, input, output, runtime, address, workers, shard_size)
 
 
-def create_ray_cluster(run_id: str, spec: str) -> str:
+# KFP reads the names of several outputs from this form alone.
+def create_ray_cluster(run_id: str, spec: str) -> NamedTuple("Cluster", [("address", str), ("secret", str)]):  # type: ignore[valid-type]
     import json
 
     from dpk_assets.kubeflow.ray_cluster import create

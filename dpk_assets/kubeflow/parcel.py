@@ -8,11 +8,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pydantic import SecretStr
-
 from dpk_assets.binding import Binding
-from resources.steps import Step
-from transforms import registry
+from dpk_assets.kubeflow.secrets import refuse_secret_options
 from transforms.errors import UsageError
 
 # Linux allows one argument of a command 128 KiB.
@@ -24,7 +21,7 @@ def pack(binding: Binding) -> str:
     files: dict[str, str] = {}
     steps = []
     for step in binding.steps:
-        _refuse_secrets(step)
+        refuse_secret_options(step)
         name = step.reference.name
         if step.reference.code is not None:
             path, _, class_name = name.rpartition(":")
@@ -69,18 +66,3 @@ def local_paths(binding: Binding) -> Iterator[tuple[str, str]]:
             for item in value if isinstance(value, list) else [value]:
                 if isinstance(item, str) and item.startswith("/") and os.path.exists(item):
                     yield f"{step.name}.{option}", item
-
-
-def _refuse_secrets(step: Step) -> None:
-    transform, kind = step.transform, type(step.transform)
-    # Our transforms tell secrets from addresses. In others, any text that is never stored may be one.
-    doubtful = () if step.reference.name in registry.built_in() else kind.operational
-    for option in sorted(transform.model_fields_set):
-        value = getattr(transform, option)
-        hidden = not kind.model_fields[option].repr or (option in doubtful and isinstance(value, str))
-        if isinstance(value, SecretStr) or (value and hidden):
-            raise UsageError(
-                f"{step.name}.{option} may be a secret, which a compiled pipeline must not hold. Remove it, "
-                f"put `{{{step.name}.{option}: VALUE}}` in the key DPK_OPTIONS of a Kubernetes Secret, "
-                "and pass --secret NAME:DPK_OPTIONS."
-            )

@@ -16,6 +16,9 @@ from dpk_assets.kubeflow.task import errors_in_one_line
 from transforms.errors import UsageError
 
 START_SECONDS = 900
+RAY_VERSION = "2.61.0"
+TOKEN_VARIABLES = {"auth_token": "RAY_AUTH_TOKEN"}
+"""The key of the operator's Secret -> the variable in which a client needs it."""
 OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 UNPRIVILEGED = {
     "allowPrivilegeEscalation": False,
@@ -55,6 +58,10 @@ def specification(pods: Pods, most_workers: int) -> dict[str, Any]:
     # Kubeflow's namespaces give each pod an Istio sidecar, which Ray's traffic does not get through.
     metadata = {"labels": {"sidecar.istio.io/inject": "false"}}
     return {
+        # The operator puts a random token in a Secret of the cluster's name, for the head, the autoscaler
+        # and workers, and deletes it with the cluster. It does so only for one that states its version.
+        "authOptions": {"mode": "token"},
+        "rayVersion": RAY_VERSION,
         "enableInTreeAutoscaling": True,
         "autoscalerOptions": {"idleTimeoutSeconds": 300, "securityContext": UNPRIVILEGED},
         # The head has the autoscaler's rights, so it takes no tasks.
@@ -76,8 +83,8 @@ def specification(pods: Pods, most_workers: int) -> dict[str, Any]:
 
 
 @errors_in_one_line()
-def create(run_id: str, spec: dict[str, Any], patience: float = START_SECONDS) -> str:
-    """Returns the cluster's address once it is ready."""
+def create(run_id: str, spec: dict[str, Any], patience: float = START_SECONDS) -> tuple[str, str]:
+    """Once the cluster is ready, returns its address and the name of the Secret that holds its token."""
     name = _name(run_id)
     metadata = {"name": name, "labels": {"app.kubernetes.io/managed-by": "dpk-kfp"}}
     body = {"apiVersion": "ray.io/v1", "kind": "RayCluster", "metadata": metadata, "spec": spec}
@@ -90,7 +97,7 @@ def create(run_id: str, spec: dict[str, Any], patience: float = START_SECONDS) -
             status = api.get_namespaced_custom_object(*place, name).get("status", {})
         conditions = {condition["type"]: condition for condition in status.get("conditions", [])}
         if conditions.get("RayClusterProvisioned", {}).get("status") == "True":
-            return f"ray://{status['head']['serviceName']}:{status['endpoints']['client']}"
+            return f"ray://{status['head']['serviceName']}:{status['endpoints']['client']}", name
         if time.monotonic() > deadline:
             reasons = [c["message"] for c in conditions.values() if c.get("message")]
             cause = "; ".join(reasons) or "it has no status. Is the KubeRay operator running?"
@@ -131,5 +138,7 @@ def _explained(verb: str, name: str, harmless: int | None = None) -> Iterator[No
             hint = {
                 HTTPStatus.FORBIDDEN: "Apply deploy/kubeflow/rbac.yaml in the run's namespace.",
                 HTTPStatus.NOT_FOUND: "Is the KubeRay operator installed?",
-            }.get(error.status, error.body)
+            }.get(error.status, str(error.body))
+            if "unknown field" in hint and "authOptions" in hint:
+                hint = "Ray's token needs KubeRay 1.6 or later."
             raise UsageError(f"Cannot {verb} the RayCluster {name} ({error.reason}). {hint}") from None

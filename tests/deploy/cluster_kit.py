@@ -106,6 +106,13 @@ class Cluster:
         return pods
 
 
+def assert_ray_asks_for_a_token(spec):
+    """KubeRay then makes a Secret, named after the cluster, for the head, the autoscaler and the workers."""
+    assert spec["authOptions"] == {"mode": "token"}
+    # Without a version, the operator refuses the cluster.
+    assert f"ray=={spec['rayVersion']}" in (ROOT / "constraints.txt").read_text().splitlines()
+
+
 def pod_templates(owner):
     spec = owner.get("spec", {})
     if owner["kind"] == "RayCluster":

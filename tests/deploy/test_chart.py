@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from tests.deploy.cluster_kit import outside_kubernetes, render, run
+from tests.deploy.cluster_kit import assert_ray_asks_for_a_token, outside_kubernetes, render, run
 from tests.transform_kit import ROOT
 
 S3 = {"storage": {"data": "s3://bucket/prefix"}}
@@ -91,11 +91,14 @@ def test_the_server_refuses_a_misspelt_field_and_a_privileged_pod(cluster, kuber
 
 
 @pytest.mark.slow
-def test_an_upgrade_keeps_the_password_and_the_autoscalers_choice_and_restarts_the_location(cluster, kuberay):
+def test_an_upgrade_keeps_the_password_and_the_autoscalers_choice_and_restarts_pods(cluster, kuberay):
     def state():
+        ray = cluster.get("raycluster", "dpk-ray")["spec"]
+        assert ray["upgradeStrategy"] == {"type": "Recreate"}
         return (
             cluster.get("secret", "dpk-postgresql")["data"],
-            cluster.get("raycluster", "dpk-ray")["spec"]["workerGroupSpecs"][0]["replicas"],
+            ray["workerGroupSpecs"][0]["replicas"],
+            ray["headGroupSpec"]["template"],
             cluster.get("deployment", "dpk-location")["spec"]["template"],
         )
 
@@ -103,14 +106,14 @@ def test_an_upgrade_keeps_the_password_and_the_autoscalers_choice_and_restarts_t
     cluster.install(values | {"recipes": {"files": {"a.yaml": "steps: [documents]"}}})
     scale = [{"op": "replace", "path": "/spec/workerGroupSpecs/0/replicas", "value": 7}]
     cluster.kubectl("patch", "raycluster", "dpk-ray", "--type=json", "--patch", json.dumps(scale))
-    password, _, pod = state()
+    password, _, head, location = state()
 
     changed = values | {"recipes": {"files": {"a.yaml": "steps: [documents, ededup]"}}}
     cluster.install(changed, "--server-side=false")
 
-    new_password, replicas, new_pod = state()
+    new_password, replicas, new_head, new_location = state()
     assert (new_password, replicas) == (password, 7)
-    assert new_pod != pod
+    assert new_head != head and new_location != location
 
 
 @pytest.mark.slow
@@ -134,6 +137,20 @@ def test_nothing_is_public_by_default():
     assert [o["spec"].get("type") for (kind, _), o in rendered.items() if kind == "Service"] == [None] * 3
     (private,) = rendered["NetworkPolicy", "dpk-private"]["spec"]["podSelector"]["matchExpressions"]
     assert {"webserver", "location", "postgresql", "ray"} == set(private["values"])
+
+
+def test_ray_asks_for_a_token_and_run_pods_get_it_from_its_secret():
+    launcher = pytest.importorskip("dagster_k8s.job", reason="needs the extra k8s")
+    rendered = objects(S3 | {"runtime": {"type": "kuberay"}})
+    assert_ray_asks_for_a_token(rendered["RayCluster", "dpk-ray"]["spec"])
+    instance = yaml.safe_load(rendered["ConfigMap", "dpk-dagster"]["data"]["dagster.yaml"])
+    run_pod = launcher.UserDefinedDagsterK8sConfig.from_dict(
+        instance["run_launcher"]["config"]["run_k8s_config"]
+    )
+    variables = {variable.pop("name"): variable for variable in run_pod.container_config["env"]}
+    secret = {"name": "dpk-ray", "key": "auth_token"}
+    assert variables["RAY_AUTH_TOKEN"] == {"value_from": {"secret_key_ref": secret}}
+    assert instance["telemetry"] == {"enabled": False}
 
 
 def test_users_text_arrives_as_it_was_written():

@@ -17,7 +17,7 @@ from dpk_assets.binding import bind
 from dpk_assets.cli.kfp import kfp
 from dpk_assets.kubeflow.parcel import pack, unpack
 from dpk_assets.recipe import built_in_recipes
-from tests.deploy.cluster_kit import outside_kubernetes, run
+from tests.deploy.cluster_kit import assert_ray_asks_for_a_token, outside_kubernetes, run
 from tests.pipeline_kit import dataset, dpk, rows, write_texts
 from tests.runtimes.clusters import ray_cluster
 from tests.servers import free_ports, wait_until
@@ -123,6 +123,68 @@ def test_no_secret_option_is_compiled_but_an_address_is(tmp_path):
     assert b"clamav" in gzip.decompress(base64.b64decode(parcel))
 
 
+@pytest.mark.parametrize(
+    ("option", "value"),
+    [
+        ("api_key", "hunter2"),
+        ("settings", {"headers": [{"Authorization": "Bearer hunter2"}]}),
+        ("settings", {"clientSecret": "hunter2"}),
+        ("settings", {"rating_key": "hunter2" * 3}),
+        ("url", "postgresql://me:hunter2@db/table"),
+        ("url", "https://store.example.com/model?X-Amz-Signature=hunter2"),
+    ],
+)
+def test_a_secret_that_is_not_declared_is_not_compiled_either(option, value, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "from dpk_assets import Mapper\n"
+        "class Own(Mapper):\n    api_key: str = ''\n    url: str = ''\n    settings: dict = {}\n"
+        "    def rewrite(self, batch, context): ...\n"
+    )
+    call = [f"{tmp_path}/own.py:Own", *ON_S3]
+    with pytest.raises(UsageError, match=f"own.{option} may be a secret") as refusal:
+        compiled(*call, f"--set=own.{option}={json.dumps(value)}")
+    assert "hunter2" not in str(refusal.value)
+    harmless = {"eos_token": "</s>", "text_key": "text", "url": "https://example.com/a@b?page=1"}
+    assert compiled(*call, f"--set=own.settings={json.dumps(harmless)}")[0]
+
+
+@pytest.mark.parametrize(
+    "text", ["a\nb: [", "\x1b]0;title\x07", "\r\x85\u2028\ufffe\x7f", "\n---\n'\"#数据😀"]
+)
+def test_any_description_and_path_stay_text(text, tmp_path):
+    (tmp_path / "recipe.yaml").write_text(
+        yaml.safe_dump({"description": f"<{text}>", "steps": ["documents"]})
+    )
+    printed, _ = compiled(tmp_path / "recipe.yaml", "-i", f"/data/i{text}", "-o", f"s3://bucket/o{text}")
+    (pipeline,) = yaml.safe_load_all(printed)
+    parameters = pipeline["root"]["inputDefinitions"]["parameters"]
+    assert [p["defaultValue"] for p in parameters.values()] == [f"/data/i{text}", f"s3://bucket/o{text}"]
+    assert pipeline["pipelineInfo"]["description"] == f"<{text}>"
+    assert all(line.isprintable() for line in printed.split("\n"))
+
+
+@pytest.mark.parametrize("name", ["_", "_Private_", "9"])
+def test_any_name_and_half_a_character_in_the_description_compile(name, tmp_path):
+    recipe = {"name": name, "description": "\ud83d", "steps": ["documents"]}
+    (tmp_path / "recipe.yaml").write_text(json.dumps(recipe))
+    (pipeline,) = yaml.safe_load_all(compiled(tmp_path / "recipe.yaml", *ON_S3)[0])
+    assert re.fullmatch("[a-z0-9][a-z0-9-]*", pipeline["pipelineInfo"]["name"])
+
+
+def test_each_step_gets_the_token_of_the_runs_raycluster_from_its_secret():
+    pipeline, platform = yaml.safe_load_all(compiled("ededup", *ON_S3, "--ray-cluster=2")[0])
+    tasks = pipeline["components"]["comp-exit-handler-1"]["dag"]["tasks"]
+    assert_ray_asks_for_a_token(json.loads(constant(tasks.pop("create-ray-cluster"), "spec")))
+    executors = platform["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+    assert len(tasks) == 2
+    for name, task in tasks.items():
+        (secret,) = executors[f"exec-{name}"]["secretAsEnv"]
+        assert secret["keyToEnv"] == [{"secretKey": "auth_token", "envVar": "RAY_AUTH_TOKEN"}]
+        source = {"producerTask": "create-ray-cluster", "outputParameterKey": "secret"}
+        assert secret["secretNameParameter"] == {"taskOutputParameter": source}
+        assert "create-ray-cluster" in task["dependentTasks"]
+
+
 def test_a_recipe_too_large_for_an_argument_is_refused(tmp_path):
     (tmp_path / "large.py").write_text(f"{CAPITALS.read_text()}\n# {os.urandom(100_000).hex()}\n")
     with pytest.raises(UsageError, match="Install the transforms in the image"):
@@ -137,6 +199,10 @@ def test_a_recipe_too_large_for_an_argument_is_refused(tmp_path):
         (["--secret=KEY=hunter2"], "must look like s3:AWS"),
         (["--volume=/data"], "must look like datasets:/data"),
         (["--volume=a:/data", "--volume=b:/data"], "a claim and a path of its own"),
+        (["--runtime=ray", "--address=ray://me:hunter2@head"], "--address may hold a secret"),
+        (["--runtime=ray", "--address=ray://head?token=hunter2"], "--address may hold a secret"),
+        (["-o", "/data/\udcff"], "is not UTF-8"),
+        (["--volume=a:/data/\udcff"], "is not UTF-8"),
         (["--memory=8GB"], "must look like 8Gi"),
     ],
 )
@@ -231,6 +297,8 @@ def test_its_raycluster_is_valid_and_is_removed_after_a_failed_step(cluster, run
     assert done.returncode and re.search(r"dpk: .*/missing", done.stdout), done.stdout + done.stderr
     assert cluster.get("rayclusters")["items"] == []
     assert created["spec"]["workerGroupSpecs"][0]["maxReplicas"] == 2
+    # The operator names the token's Secret after the cluster.
+    assert f"secret: '{created['metadata']['name']}'" in done.stdout
     _, worker = cluster.admit_pods([created])
     (container,) = worker["spec"]["containers"]
     assert container["volumeMounts"][0]["mountPath"] == "/data"

@@ -36,7 +36,7 @@ runtime:
   address: ""
   workers: 0 # As `dpk run --workers`. 0 is one for each CPU; with kuberay, of the largest cluster.
 
-# Needs the KubeRay operator.
+# Needs the KubeRay operator, 1.6 or later.
 kuberay:
   minWorkers: 1
   maxWorkers: 10
@@ -87,7 +87,7 @@ postgresql:
 clamav:
   enabled: false
   step: malware # The step whose `host` the chart sets. If a recipe lacks it, set "" and name the host there.
-  image: clamav/clamav:1.4_base
+  image: clamav/clamav-debian:1.4_base # Unlike clamav/clamav, it is built for ARM too.
   resources:
     requests: {cpu: 1, memory: 3Gi}
 

@@ -63,4 +63,8 @@ data:
             env:
               - {name: SPARK_LOCAL_IP, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
               - {name: SPARK_LOCAL_HOSTNAME, valueFrom: {fieldRef: {fieldPath: status.podIP}}}
+            {{- else if eq .Values.runtime.type "kuberay" }}
+            env:
+              - {name: RAY_AUTH_MODE, value: token}
+              - {name: RAY_AUTH_TOKEN, valueFrom: {secretKeyRef: {name: {{ $name }}-ray, key: auth_token}}}
             {{- end }}

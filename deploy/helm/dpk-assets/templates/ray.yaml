@@ -7,6 +7,12 @@ apiVersion: ray.io/v1
 kind: RayCluster
 metadata: {{- include "dpk.metadata" (list . "ray") | nindent 2 }}
 spec:
+  # The operator puts a random token in a Secret of the cluster's name, for the head, the autoscaler and workers.
+  # It does so only for a cluster that states its version.
+  authOptions: {mode: token}
+  rayVersion: 2.61.0
+  # Otherwise the pods would go on with the old image, settings and word lists.
+  upgradeStrategy: {type: Recreate}
   enableInTreeAutoscaling: true
   autoscalerOptions:
     idleTimeoutSeconds: {{ int $ray.idleTimeoutSeconds }}
@@ -17,6 +23,9 @@ spec:
     template:
       metadata:
         labels: {{- include "dpk.labels" (list . "ray") | nindent 10 }}
+        # Any change replaces all pods. One in the list of workers would also reset their number.
+        annotations:
+          checksum/settings: {{ include (print .Template.BasePath "/settings.yaml") . | sha256sum }}
       spec: {{- include "dpk.pod" . | nindent 8 }}
         containers:
           - name: ray
