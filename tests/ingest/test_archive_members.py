@@ -133,7 +133,7 @@ def test_the_unicode_path_counts_only_for_the_name_that_it_was_written_with():
 @both_formats
 def test_backups_are_no_documents(pack, path):
     backups = [".ipynb_checkpoints/a-checkpoint.py", "r/.history/src/a_20240101120000.py", "r/.pc/fix/a.c"]
-    backups += ["a.py~", "a.py.~1~", "r/#a.py#", "r/.#a.py", "a.py.bak", "a.py.orig", "a_BASE_4711.py"]
+    backups += ["a.py~", "a.py.~1~", "r/#a.py#", "r/.#a.py", "a.py.bak", "a.py.orig"]
     backups += ["a.sync-conflict-20240101-120000-ABCDEFG.py", "a (conflicted copy 2024-01-01 120000).py"]
     others = [
         "history/a.py",
@@ -142,7 +142,7 @@ def test_backups_are_no_documents(pack, path):
         "bak/a.py",
         "a-checkpoint.py",
         "#1.md",
-        "X_BASE_64.h",
+        "a copy.py",
     ]
     data = pack([(name, b"text") for name in backups + others])
     assert fates(data, path) == ["backup"] * len(backups) + ["text"] * len(others)

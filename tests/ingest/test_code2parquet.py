@@ -280,6 +280,9 @@ def test_options_shape_the_columns(tmp_path):
     (tmp_path / "table.json").write_text('{"Python": ".py"}')
     with pytest.raises(UsageError, match="must be JSON such as"):
         Code2Parquet(supported_langs_file=str(tmp_path / "table.json")).state()
+    (tmp_path / "table.json").write_text('{"Python": [".py"],\n}')
+    with pytest.raises(UsageError, match="not JSON, at line"):
+        Code2Parquet(supported_langs_file=str(tmp_path / "table.json")).state()
 
 
 def test_inputs_are_told_by_their_suffix():

@@ -29,6 +29,8 @@ def read_table(path: str) -> dict[str, str]:
         languages = TypeAdapter(dict[str, list[str]]).validate_python(json.loads(Path(path).read_bytes()))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}.") from error
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path} is not JSON, at line {error.lineno}: {error.msg}.") from error
     except ValueError as error:
         raise UsageError(f'{path} must be JSON such as {{"Python": [".py", "SConstruct"]}}.') from error
     exact = {

@@ -24,10 +24,8 @@ _BACKUP_FOLDERS = frozenset(
     }
 )
 _BACKUP_ENDINGS = ("~", ".bak", ".BAK", ".backup", ".orig", ".save", ".asv", ".svn-base")
-# Emacs and CVS, git mergetool, Syncthing, and Dropbox or Nextcloud.
-_BACKUP_NAME = re.compile(
-    r"\.#|#.+#\Z|.+(?:_(?:BACKUP|BASE|LOCAL|REMOTE)_\d{3,}\.\w+\Z|\.sync-conflict-\d|conflicted copy \d)"
-)
+# Emacs and CVS.
+_BACKUP_NAME = re.compile(r"\.#|#.+#\Z")
 
 
 class Refusal(NamedTuple):
@@ -85,6 +83,9 @@ def is_backup(path: str) -> bool:
         name.endswith(_BACKUP_ENDINGS)
         or not _BACKUP_FOLDERS.isdisjoint(folders)
         or _BACKUP_NAME.match(name) is not None
+        # Syncthing, and Dropbox or Nextcloud.
+        or ".sync-conflict-" in name
+        or "conflicted copy " in name
     )
 
 
@@ -93,8 +94,8 @@ def as_utf8(data: bytes, encoding: str) -> bytes | Refusal:
     # Git writes a pointer in ASCII, whatever the encoding of the other files.
     if is_lfs_pointer(data):
         return Refusal("lfs_pointer", "the file itself is in Git LFS")
-    encoding = encoding_of(data, encoding)
     if encoding != "utf-8" or not data.isascii():
+        encoding = encoding_of(data, encoding)
         try:
             text = data.decode(encoding)
             data = data if encoding.startswith("utf-8") else text.encode()
