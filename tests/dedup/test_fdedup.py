@@ -76,9 +76,9 @@ def test_a_long_chain_of_candidates_over_many_buckets(tmp_path):
     assert abs(len(found) - len(removals(texts, 0.7))) <= 0.01 * len(found)
 
 
-def test_characters_serve_unspaced_scripts(tmp_path):
-    text = "".join(chr(0x4E00 + number) for number in range(100))
-    texts = [text, text[:-1] + "。"]
+def test_shingles_of_characters(tmp_path):
+    text = "".join(chr(0x100 + number) for number in range(100))
+    texts = [text, text[:-1] + "."]
     assert dedup(tmp_path, texts) == {}
     assert dedup(tmp_path, texts, shingle_option="char") == {1: (0, 95 / 97)}
 

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pyarrow as pa
 from datasketch import MinHash
@@ -7,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.dedup.jaccard import shingle_list
-from transforms.dedup._minhash import draw_permutations, signatures
+from transforms.dedup._minhash import signatures
 from transforms.dedup._shingles import as_sets, shingles
 from transforms.dedup.fdedup import Fdedup
 
@@ -70,15 +68,11 @@ def test_signatures_equal_datasketchs():
         assert signature.tolist() == theirs.hashvalues.tolist()
 
 
-def test_permutations_are_the_same_when_drawn_kept_or_drawn_after_damage(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    expected = MinHash(16, seed=7).permutations.tolist()
-    assert [draw_permutations(16, 7).tolist() for _ in range(2)] == [expected, expected]
-
-    (kept,) = tmp_path.glob("*/*.npy")
-    for size in (kept.stat().st_size - 1, 0):
-        os.truncate(kept, size)
-        assert draw_permutations(16, 7).tolist() == expected
+def test_the_state_follows_the_draw():
+    assert (
+        Fdedup(num_permutations=16, seed=7).permutations.tolist() == MinHash(16, seed=7).permutations.tolist()
+    )
+    assert Fdedup().state() == Fdedup(word_shingle_size=3).state() != Fdedup(seed=7).state()
 
 
 def test_bands_follow_from_the_threshold():

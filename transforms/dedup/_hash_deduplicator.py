@@ -25,10 +25,13 @@ TEXT_HASH = "__dj__hash"
 class HashDeduplicator(CorpusFilter):
     """Key rows hold `DOC`, `key` and the columns that `adds` declares."""
 
+    version = 2
+
     lowercase: bool = False
     """Compare texts in lower case."""
     ignore_non_character: bool = False
-    """Compare texts without their whitespace, digits and ASCII punctuation."""
+    """Compare texts without their whitespace, digits and ASCII punctuation. A text that has nothing else
+    is compared whole."""
     keep_hashes: bool = False
     """Add the hashes as columns, under Data-Juicer's names."""
 
@@ -36,11 +39,15 @@ class HashDeduplicator(CorpusFilter):
         return UNICODE
 
     def text_hashes(self, batch: pa.Table) -> list[str]:
-        texts = batch[self.text_column].fill_null("")
+        from transforms.text._canonical import canonical
+
+        texts = canonical(batch[self.text_column].fill_null(""))
         if self.lowercase:
             texts = pa.array([text.lower() for text in texts.to_pylist()], pa.large_string())
         if self.ignore_non_character:
-            texts = _without_non_characters()(texts)
+            letters = _without_non_characters()(texts)
+            is_blank = pc.equal(pc.utf8_trim(letters, whitespace()), "")
+            texts = pc.if_else(is_blank, texts, letters) if is_blank.true_count else letters
         encoded = pc.utf8_trim(texts, whitespace()).cast(pa.large_binary()).to_pylist()
         return [hashlib.md5(text, usedforsecurity=False).hexdigest() for text in encoded]
 

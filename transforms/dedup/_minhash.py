@@ -1,11 +1,7 @@
 """MinHash signatures, and the band keys and sketches that propose candidates."""
 
-from importlib.metadata import version
-from uuid import uuid4
-
 import numpy as np
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from transforms.dedup._bits import mix
 from transforms.dedup._shingles import Hashes, Offsets
@@ -16,21 +12,6 @@ Signatures = NDArray[np.uint32]
 SKETCH_BITS = 128
 _BLOCK, _VECTOR = 4096, 64
 _BAND_SALT = np.uint64(0x100000001B3)
-
-
-def draw_permutations(count: int, seed: int) -> Signatures:
-    """datasketch's. They are kept on disk, since importing it loads much of SciPy in every worker."""
-    cache = user_cache_path("dpk-assets", ensure_exists=True)
-    path = cache / f"permutations-{version('datasketch')}-{count}-{seed}.npy"
-    try:
-        return np.asarray(np.load(path))
-    except (OSError, EOFError, ValueError):
-        from datasketch import MinHash
-
-        drawn = np.asarray(MinHash(count, seed, scheme="affine32").permutations)
-        np.save(staged := cache / f"{uuid4().hex}.npy", drawn)
-        staged.replace(path)
-        return drawn
 
 
 def signatures(hashes: Hashes, offsets: Offsets, permutations: Signatures) -> Signatures:

@@ -13,6 +13,8 @@ BOUNDARY = 0xFF
 """No UTF-8 text holds this byte. It parts two tokens, and is hashed as a space."""
 BY_CHARACTER, BY_SPACE, BY_BOUNDARY = range(3)
 CUTS = {"character": BY_CHARACTER, "space": BY_SPACE, "punctuation": BY_BOUNDARY}
+FEW_WINDOWS = 4
+"""A text with no more is hashed whole. So few votes often tie, which draws unrelated hashes towards 0."""
 
 # MD5 (RFC 1321) is compiled here because a call to hashlib for each window takes five times as long.
 _SINES = np.array([int(abs(math.sin(step + 1)) * 2**32) for step in range(64)], np.int64)
@@ -22,7 +24,7 @@ _WORD = 0xFFFFFFFF
 
 @kernel
 def simhash(text: NDArray[np.uint8], cut: int, window: int) -> np.uint64:
-    """A bit is set where most windows' hashes have it. A text shorter than one window gives 0."""
+    """A bit is set where most windows' hashes have it. A text with no token gives 0."""
     # The tokens, with one space between them unless they are characters, and where each begins.
     joined, starts = np.empty(len(text) + 1, np.uint8), np.zeros(len(text) + 2, np.int32)
     length = tokens = 0
@@ -45,7 +47,9 @@ def simhash(text: NDArray[np.uint8], cut: int, window: int) -> np.uint64:
     starts[tokens] = length
 
     votes, block = np.zeros(64, np.uint32), np.empty(64, np.uint8)
-    windows = max(tokens - window + 1, 0)
+    if tokens - window < FEW_WINDOWS:
+        window = max(tokens, 1)
+    windows = tokens - window + 1
     for first in range(windows):
         digest = _md5_head(joined, starts[first], starts[first + window] - gap, block)
         for bit in range(64):

@@ -15,7 +15,10 @@ from transforms.text._operator import ALIASES
 
 
 class DocumentDeduplicator(HashDeduplicator):
-    """Keeps the first of the documents whose texts are equal once trimmed, by MD5 as in Data-Juicer."""
+    """Keeps the first of the documents whose texts are equal once trimmed, by MD5 as in Data-Juicer.
+
+    Composed and decomposed letters are equal. Every null text stays.
+    """
 
     aliases: ClassVar[Mapping[str, str]] = ALIASES
 
@@ -23,4 +26,5 @@ class DocumentDeduplicator(HashDeduplicator):
         return {TEXT_HASH: pa.string()} if self.keep_hashes else {}
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
-        return pl.DataFrame({DOC: docs} | dict.fromkeys(["key", *self.adds()], self.text_hashes(batch)))
+        keys = pl.DataFrame({DOC: docs} | dict.fromkeys(["key", *self.adds()], self.text_hashes(batch)))
+        return keys.filter(batch[self.text_column].is_valid().to_numpy())

@@ -23,21 +23,23 @@ SIMHASH = "__dj__simhash"
 class DocumentSimhashDeduplicator(CorpusFilter):
     """Keeps the first of each group of documents that are linked by near SimHashes, as Data-Juicer does.
 
-    Links chain, so a removed document need not be near the kept one. All texts shorter than one window
-    have the hash 0, and only the first of them stays.
+    Links chain, so a removed document need not be near the kept one. A text of four windows or fewer is
+    hashed whole, so only its copies are linked to it. Composed and decomposed letters are equal, and every
+    null text stays.
     """
 
+    version = 2
     aliases: ClassVar[Mapping[str, str]] = ALIASES
     operational: ClassVar[frozenset[str]] = frozenset({"num_blocks"})
 
     tokenization: Literal["space", "punctuation", "character"] = "space"
-    """Where the text is cut into tokens."""
+    """Where the text is cut into tokens. `space` also cuts scripts without spaces into syllables."""
     window_size: int = Field(6, gt=0, lt=1 << 31)
     """The tokens in each hashed window."""
     lowercase: bool = True
     """Compare texts in lower case."""
     ignore_pattern: Pattern | None = None
-    """A regular expression, such as `\\p{P}`, whose matches are left out."""
+    """A regular expression, such as `\\p{P}`, whose matches are left out, unless nothing else is left."""
     hamming_distance: int = Field(4, ge=0, le=16)
     """Two documents are linked if at most this many of their 64 bits differ."""
     num_blocks: PositiveInt = 6
@@ -56,20 +58,34 @@ class DocumentSimhashDeduplicator(CorpusFilter):
 
         from transforms.dedup import _simhash
 
-        ignored = regex.compile(self.ignore_pattern) if self.ignore_pattern else None
         punctuation = regex.compile(r"\p{P}")
         cut = _simhash.CUTS[self.tokenization]
         hashes = np.empty(len(batch), np.uint64)
-        for row, text in enumerate(batch[self.text_column].fill_null("").to_pylist()):
-            text = text.lower() if self.lowercase else text
-            text = ignored.sub("", text) if ignored else text
+        for row, text in enumerate(self._compared(batch[self.text_column].fill_null(""))):
             tokens = punctuation.split(text) if self.tokenization == "punctuation" else [text]
             encoded = bytes([_simhash.BOUNDARY]).join(map(str.encode, tokens))
             hashes[row] = _simhash.simhash(np.frombuffer(encoded, np.uint8), cut, self.window_size)
         return hashes
 
+    def _compared(self, column: pa.ChunkedArray) -> list[str]:
+        import regex
+
+        from transforms.text._canonical import canonical
+        from transforms.text._syllables import by_syllable
+
+        texts: list[str] = canonical(column).to_pylist()
+        if self.lowercase:
+            texts = [text.lower() for text in texts]
+        if self.ignore_pattern:
+            ignored = regex.compile(self.ignore_pattern)
+            texts = [rest if (rest := ignored.sub("", text)).strip() else text for text in texts]
+        if self.tokenization == "space":
+            texts = by_syllable(pa.array(texts, pa.large_string())).to_pylist()
+        return texts
+
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
-        hashes = self.hashes(batch)
+        has_text = batch[self.text_column].is_valid().to_numpy()
+        docs, hashes = docs[has_text], self.hashes(batch)[has_text]
         # Setting the other bits tells the masks apart. Keys that still collide only cost comparisons.
         keys = [{DOC: docs, "hash": hashes, "key": hashes & mask | ~mask} for mask in self._masks()]
         return pl.concat(map(pl.DataFrame, keys))

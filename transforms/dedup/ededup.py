@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import hashlib
 import string
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import pairwise
 from typing import Literal
 
@@ -14,21 +14,29 @@ from transforms.base import Context
 from transforms.columns import text_buffers
 from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
 from transforms.frames import pl
+from transforms.text._characters import UNICODE
 
 PUNCTUATION = string.punctuation.encode()
 
 
 class Ededup(CorpusFilter):
-    """Remove exact duplicates. The first in corpus order stays, and so does every null text."""
+    """Remove exact duplicates. The first in corpus order stays, and so does every null text.
 
+    Composed and decomposed letters are equal, as Unicode defines them. The kept text is not changed.
+    """
+
+    version = 2
     aliases = {"doc_column": "text_column"}
     operational = frozenset({"doc_id_column"})
 
     key: Literal["exact", "loose"] = "exact"
-    """`exact` compares bytes. `loose` is Data Prep Kit's key, which ignores case, spaces, line feeds and
-    ASCII punctuation, so that `a + b` equals `a - b`."""
+    """`exact` compares every character. `loose` is Data Prep Kit's key, which ignores case, spaces, line
+    feeds and ASCII punctuation, so that `a + b` equals `a - b`."""
     doc_id_column: str | None = None
     """Accepted for Data Prep Kit's sake, and not used."""
+
+    def state(self) -> Mapping[str, str]:
+        return UNICODE
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
         texts = batch[self.text_column]
@@ -37,10 +45,15 @@ class Ededup(CorpusFilter):
         return pl.DataFrame({"sha256": pl.Series(digests, dtype=pl.Binary), DOC: docs[has_text]})
 
     def _compared(self, texts: pa.ChunkedArray) -> Iterator[bytes | memoryview]:
+        data, offsets = text_buffers(texts)
+        if data[offsets[0] : offsets[-1]].max(initial=0) >= 0x80:  # ASCII spares loading Numba.
+            from transforms.text._canonical import canonical
+
+            texts = canonical(texts)
+            data, offsets = text_buffers(texts)
         if self.key == "loose":
             squeezed = (text.replace(" ", "").replace("\n", "") for text in texts.to_pylist())
             return (text.lower().encode().translate(None, PUNCTUATION) for text in squeezed)
-        data, offsets = text_buffers(texts)
         return (data.data[start:end] for start, end in pairwise(offsets.tolist()))
 
     def decide(self, corpus: Corpus) -> Spread:

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import hashlib
 import math
 from collections.abc import Mapping
 from functools import cached_property
@@ -14,6 +15,7 @@ from pydantic import Field, model_validator
 from transforms.base import Context, Verdict
 from transforms.corpus import DOC, Bucket, Corpus, CorpusFilter, Spread
 from transforms.frames import pl
+from transforms.text._characters import UNICODE
 
 BAND_RECALL = 0.995
 """The least chance that two documents exactly at the threshold share a band."""
@@ -24,10 +26,12 @@ SKETCH_DEVIATIONS = 3.5
 class Fdedup(CorpusFilter):
     """Remove near duplicates: documents whose exact Jaccard similarity with an earlier kept one is high.
 
-    Shingles are split on ASCII whitespace, with ASCII case folded. MinHash only proposes candidates, and
-    finds at least 99% of the pairs at the threshold. The ledger names the earliest kept match.
+    Words are split on ASCII whitespace, and in scripts without spaces each syllable is one. ASCII case is
+    folded, and composed and decomposed letters are equal. MinHash only proposes candidates, and finds at
+    least 99% of the pairs at the threshold. The ledger names the earliest kept match.
     """
 
+    version = 2
     aliases = {"contents_column": "text_column"}
     operational = frozenset({"document_id_column", "num_segments"})
 
@@ -36,7 +40,7 @@ class Fdedup(CorpusFilter):
     word_shingle_size: int = Field(5, ge=1)
     """Words or characters in a shingle. A shorter text is one shingle."""
     shingle_option: Literal["word", "char"] = "word"
-    """`char` takes characters other than ASCII whitespace, for scripts that are written without spaces."""
+    """`char` takes characters other than ASCII whitespace, in place of words."""
     operation_mode: Literal["filter_duplicates", "filter_non_duplicates", "annotate"] = "filter_duplicates"
     """Remove duplicates, keep only them, or keep all and put `d` in the column `duplicate`."""
     max_comparisons: int = Field(100, ge=1)
@@ -72,9 +76,13 @@ class Fdedup(CorpusFilter):
 
     @cached_property
     def permutations(self) -> NDArray[np.uint32]:
-        from transforms.dedup._minhash import draw_permutations
+        """The odd factors and the terms of datasketch's `affine32` scheme."""
+        draw, count = np.random.RandomState(self.seed).randint, self.num_permutations
+        return np.array([2 * draw(0, 1 << 31, count, np.uint32) + 1, draw(0, 1 << 32, count, np.uint32)])
 
-        return draw_permutations(self.num_permutations, self.seed)
+    def state(self) -> Mapping[str, str]:
+        draw = self.permutations.astype("<u4").tobytes()
+        return UNICODE | {"permutations_sha256": hashlib.sha256(draw).hexdigest()}
 
     def adds(self) -> Mapping[str, pa.DataType]:
         return {"duplicate": pa.string()} if self.operation_mode == "annotate" else {}
@@ -143,5 +151,8 @@ class Fdedup(CorpusFilter):
 
     def _shingles(self, texts: pa.ChunkedArray) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
         from transforms.dedup._shingles import shingles
+        from transforms.text._canonical import canonical
+        from transforms.text._syllables import by_syllable
 
-        return shingles(texts, self.word_shingle_size, self.shingle_option == "char")
+        texts, by_character = canonical(texts), self.shingle_option == "char"
+        return shingles(texts if by_character else by_syllable(texts), self.word_shingle_size, by_character)
