@@ -12,11 +12,13 @@ from transforms.text._operator import TextMapper
 if TYPE_CHECKING:
     from transforms.text._scan import Substitution
 
-SPACES = [0x09, 0x84, 0xA0, *range(0x2000, 0x200E), 0x202F, 0x205F, 0x2060, 0x3000, 0xFFFC]
+SPACES = [0x09, 0x84, 0xA0, *range(0x2000, 0x200C), 0x202F, 0x205F, 0x3000, 0xFFFC]
 
 
 class WhitespaceNormalizationMapper(TextMapper):
-    """Trims the text, then turns each tab, unusual space and zero-width character into a plain space."""
+    """Trims the text, then turns each tab and unusual space into a plain space. Joiners stay."""
+
+    version = 2
 
     @cached_property
     def _substitution(self) -> "Substitution":
