@@ -1,6 +1,7 @@
 import json
 import shutil
 from pathlib import Path
+from unicodedata import normalize
 
 import pyarrow as pa
 import pytest
@@ -10,6 +11,7 @@ from tests.text.fasttext_kit import LID_176
 from tests.transform_kit import apply
 from transforms.errors import UsageError
 from transforms.text.lang_id import LangId, _language_tag
+from transforms.text.language_id_score_filter import LanguageIdScoreFilter
 
 TEXTS = {
     "en": "The river rises in the hills\nand reaches the sea after many miles.",
@@ -32,10 +34,35 @@ def test_languages_scores_and_counts():
     assert found.stats == {"en": 2, "de": 1, "ru": 1, "ja": 1}
 
 
-def test_the_start_of_a_text_decides_unless_told_otherwise():
-    text = TEXTS["en"] * 20 + TEXTS["de"] * 200
-    assert identified([text]).rows["lang"].to_pylist() == ["en"]
-    assert identified([text], max_characters=None).rows["lang"].to_pylist() == ["de"]
+@pytest.mark.parametrize("max_characters", [50, 1000, None])
+def test_neither_a_preamble_nor_an_appendix_decides(max_characters):
+    english, german = TEXTS["en"] * 20, TEXTS["de"] * 100
+    texts = [
+        english + german,
+        german + english,
+        english + german + english,
+        f"Der Fluss{' ' * 90_000}und das Meer",
+    ]
+    assert identified(texts, max_characters=max_characters).rows["lang"].to_pylist() == ["de"] * 4
+
+
+@pytest.mark.parametrize("respell", [str.upper, str.title, lambda text: normalize("NFD", text)])
+def test_neither_case_nor_unicode_form_misleads(respell):
+    texts = TEXTS | {"fr": "Le pont sera fermé à la fin du mois.", "ko": "다리는 이달 말까지 닫힙니다."}
+    found = identified([*map(respell, texts.values()), "KAPIYI HER ZAMAN KAPALI TUTMANIZ GEREKİYOR"]).rows
+    assert found["lang"].to_pylist() == [*texts, "tr"]
+    assert min(found["score"].to_pylist()) > 0.8
+
+
+def test_a_language_code_may_have_any_case_and_must_be_known():
+    def kept(lang):
+        transform = LanguageIdScoreFilter(lang=lang, model=LID_176)
+        transform.state()
+        return apply(transform, {"contents": [*TEXTS.values()]}).rows["lang"].to_pylist()
+
+    assert (kept("EN"), kept(["De", "JA"])) == (["en"], ["de", "ja"])
+    with pytest.raises(UsageError, match="'en-US', which the model never answers"):
+        kept("en-US")
 
 
 def test_a_column_of_the_input_is_never_overwritten():
@@ -79,14 +106,16 @@ def test_data_prep_kits_case_agrees_on_prose():
     assert found["ft_lang"].filter(prose).to_pylist() == expected["ft_lang"].filter(prose).to_pylist()
 
 
-def test_with_the_same_model_every_row_agrees_with_data_prep_kit():
+def test_with_the_same_model_ordinary_case_agrees_with_data_prep_kit():
     options, [(given, _)], _ = recorded("lang_id", "upstream", "lang_id_")
     theirs = json.loads(Path(__file__).with_name("lang_id_with_lid_176.json").read_text())
     options |= {"model_url": LID_176}
-    assert apply(LangId(**options), given).rows["ft_lang"].to_pylist() == theirs["ft_lang"]
-    whole_texts = apply(LangId(**options, max_characters=None), given).rows
-    assert whole_texts["ft_lang"].to_pylist() == theirs["ft_lang"]
-    assert whole_texts["ft_score"].to_pylist() == theirs["ft_score"]
+    ordinary = [sum(map(str.isupper, text)) <= 1 + len(text) / 10 for text in given["text"].to_pylist()]
+    assert sum(ordinary) > 150
+    theirs = pa.table({name: theirs[name] for name in ("ft_lang", "ft_score")}).filter(ordinary)
+    assert apply(LangId(**options), given).rows["ft_lang"].filter(ordinary) == theirs["ft_lang"]
+    whole_texts = apply(LangId(**options, max_characters=None), given).rows.filter(ordinary)
+    assert whole_texts.select(theirs.schema.names) == theirs
 
 
 def test_the_labels_of_data_prep_kits_model_become_the_tags_that_it_recorded():

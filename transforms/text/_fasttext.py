@@ -1,5 +1,8 @@
 """Finds and runs a fastText classifier."""
 
+import mmap
+import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +14,14 @@ from transforms.models import model_file
 DEFAULT_MODEL = "julien-c/fasttext-language-id"
 """The Hub's copy of fastText's lid.176 models (176 languages, CC BY-SA 3.0). It needs no account."""
 
+REQUIRES = {"fasttext": "fasttext"}
+
 _SIGNATURE = (793712314).to_bytes(4, "little")
+
+
+def in_lower_case(text: str) -> str:
+    """A dotted capital I shows that the text is Turkish, whose plain one has no dot in lower case either."""
+    return (text.replace("I", "ı").replace("İ", "i") if "İ" in text else text).lower()
 
 
 @dataclass(frozen=True)
@@ -34,9 +44,14 @@ class FastText:
                 raise UsageError(f"{path} is not a fastText model.")
         return cls(path)
 
+    def labels(self) -> list[str]:
+        """They lie in the file as plain strings, and the library does not list them."""
+        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            return [label.decode(errors="replace") for label in re.findall(rb"__label__([^\0]+)", data)]
+
     def predict(self, text: str) -> tuple[str, float] | None:
         """The likeliest label, less `__label__`, and its probability."""
-        labels, probabilities = self._model.predict(text.replace("\n", " "))
+        labels, probabilities = self._model.predict(unicodedata.normalize("NFC", text).replace("\n", " "))
         return (labels[0].removeprefix("__label__"), float(probabilities[0])) if labels else None
 
     @cached_property

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache, cached_property
 from typing import ClassVar, Literal
 
+import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
@@ -12,7 +13,12 @@ from transforms.base import Annotator, Context, LocalPath
 from transforms.columns import Values
 from transforms.errors import UsageError
 from transforms.models import file_digest
-from transforms.text._fasttext import DEFAULT_MODEL, FastText
+from transforms.text._fasttext import DEFAULT_MODEL, REQUIRES, FastText, in_lower_case
+
+EXCERPT = 100
+"""A long text is sampled in stretches of about this many characters."""
+MOST_CAPITALS = 0.1
+"""fastText learnt from ordinary case. A text with a greater share of capitals misleads it, and is lowered."""
 
 
 class LangId(Annotator):
@@ -22,6 +28,8 @@ class LangId(Annotator):
     null for a null or blank text. The default model is lid.176.ftz: 1 MB, 176 languages, CC BY-SA 3.0.
     """
 
+    version = 2
+    requires: ClassVar[Mapping[str, str]] = REQUIRES
     aliases: ClassVar[Mapping[str, str]] = {"content_column_name": "text_column"}
     operational: ClassVar[frozenset[str]] = frozenset({"model_credential"})
 
@@ -36,7 +44,7 @@ class LangId(Annotator):
     model_credential: str | None = Field(None, repr=False)
     """A Hub token. By default `HF_READ_ACCESS_TOKEN`, or the Hub's own login."""
     max_characters: int | None = Field(1000, gt=0)
-    """How much of the start of each text the model reads. Null means all of it, which is slower."""
+    """How much of each text the model reads, taken from all over it. Null means all, which is slower."""
     output_lang_column_name: str = "lang"
     """The column for the language."""
     output_score_column_name: str = "score"
@@ -63,8 +71,8 @@ class LangId(Annotator):
         return {self.output_lang_column_name: languages, self.output_score_column_name: scores}
 
     def _identify(self, text: str | None) -> tuple[str | None, float | None]:
-        start = (text or "").lstrip()[: self.max_characters]
-        if start and (best := self._classifier.predict(start)):
+        sample = _sample((text or "").strip(), self.max_characters)
+        if sample and (best := self._classifier.predict(_in_ordinary_case(sample))):
             label, probability = best
             return _language_tag(label), math.floor(probability * 1000) / 1000
         return None, None
@@ -76,6 +84,23 @@ class LangId(Annotator):
             return FastText.find(self.model_url, self.model_file, self.model_revision, token)
         except UsageError as error:
             raise UsageError(f"{error} `model_url` also takes the path of a model file.") from error
+
+
+def _sample(text: str, size: int | None) -> str:
+    """Evenly spread excerpts, so that a preamble or an appendix weighs no more than its length."""
+    if size is None or len(text) <= size:
+        return text
+    count = max(size // EXCERPT, 1)
+    length = size // count
+    starts = ((len(text) - size) * (2 * part + 1) // (2 * count) + part * length for part in range(count))
+    sample = " ".join(text[start : start + length] for start in starts)
+    return " ".join(text.split())[:size] if sample.isspace() else sample
+
+
+def _in_ordinary_case(text: str) -> str:
+    lowered = in_lower_case(text)
+    before, after = (np.frombuffer(each.encode("utf-32-le"), np.uint32) for each in (text, lowered))
+    return lowered if np.count_nonzero(before != after) > 1 + MOST_CAPITALS * len(text) else text
 
 
 @cache
