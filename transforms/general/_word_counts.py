@@ -1,4 +1,4 @@
-"""Counts the words of a batch: lower case, without ASCII punctuation, split on whitespace."""
+"""Counts the words of a batch: in lower case, and parted by whitespace and punctuation."""
 
 import string
 
@@ -6,22 +6,30 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
+import regex
 from numpy.typing import NDArray
 
-from transforms.casing import lowered_where
 from transforms.columns import text_buffers
 from transforms.jit import kernel
+from transforms.text._canonical import canonical
+from transforms.text._syllables import by_syllable
 
-_SPACE, _PUNCTUATION, _LETTER = 0, 1, 2
+_LETTERS = r"[^\s\x1c-\x1f\u200b\p{P}$+<=>^`|~]+"
+WORD = regex.compile(rf"{_LETTERS}(?:(?:[-_'’]|(?<=[0-9])[.,](?=[0-9])){_LETTERS})*")
+
+# The kernel applies `WORD` to ASCII. A mark stays in a word if both its neighbours are of the kind it joins.
+_LETTER, _DIGIT = 1, 2
 _KINDS = np.full(256, _LETTER, np.uint8)
-_KINDS[[code for code in range(128) if chr(code).isspace()]] = _SPACE
-_KINDS[list(string.punctuation.encode())] = _PUNCTUATION
+_KINDS[[code for code in range(128) if chr(code).isspace() or chr(code) in string.punctuation]] = 0
+_KINDS[list(string.digits.encode())] |= _DIGIT
+_JOINS = np.zeros(256, np.uint8)
+_JOINS[list(b"-_'")], _JOINS[list(b".,")] = _LETTER, _DIGIT
 _LOWER = np.frombuffer(bytes(range(256)).lower(), np.uint8)
 
 
 def count_words(texts: pa.ChunkedArray) -> pl.DataFrame:
     """A word may have several rows, which the caller adds up."""
-    data, offsets = text_buffers(_with_sigma_lowered(texts))
+    data, offsets = text_buffers(by_syllable(canonical(texts)))
     size = offsets[-1] - offsets[0]
     letters, ends = np.empty(size + 1, np.uint8), np.zeros(size // 2 + len(texts) + 2, np.int64)
     count = _split(data, offsets, letters, ends)
@@ -29,15 +37,10 @@ def count_words(texts: pa.ChunkedArray) -> pl.DataFrame:
     distinct, counts = words.value_counts().flatten()
     frame = pl.DataFrame({"word": distinct, "count": counts})
     is_ascii = pl.Series(pc.string_is_ascii(distinct))
-    # Case and spaces beyond ASCII are dealt with once for each distinct word, by Python's own rules.
-    rest = [(part, n) for word, n in frame.filter(~is_ascii).iter_rows() for part in word.lower().split()]
+    # Case, spaces and marks beyond ASCII are dealt with once for each distinct word.
+    others = frame.filter(~is_ascii).iter_rows()
+    rest = [(part.lower(), times) for word, times in others for part in WORD.findall(word)]
     return pl.concat([frame.filter(is_ascii), pl.DataFrame(rest, frame.schema, orient="row")], rechunk=True)
-
-
-def _with_sigma_lowered(texts: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
-    """Whether Σ becomes ς depends on the punctuation beside it, so that must still be there."""
-    has_sigma = pl.Series(texts).str.contains("Σ", literal=True).fill_null(False).to_arrow()
-    return lowered_where(texts, has_sigma)
 
 
 @kernel
@@ -47,13 +50,17 @@ def _split(
     one = np.uint64(1)
     words = length = start = np.uint64(0)
     for text in range(len(offsets) - 1):
-        for byte in data[offsets[text] : offsets[text + 1]]:
+        source, before = data[offsets[text] : offsets[text + 1]], np.uint8(0)
+        for at in range(len(source)):
+            byte = source[np.uint64(at)]
+            after = _KINDS[source[np.uint64(at + 1)]] if at + 1 < len(source) else np.uint8(0)
             kind = _KINDS[byte]
+            stays = (kind | _JOINS[byte] & before & after) != 0
             letters[length] = _LOWER[byte]
-            length += np.uint64(kind == _LETTER)
+            length += np.uint64(stays)
             ends[words + one] = length
-            words += np.uint64((kind == _SPACE) & (length > start))
-            start = length if kind == _SPACE else start
+            words += np.uint64((not stays) & (length > start))
+            start, before = start if stays else length, kind
         words += np.uint64(length > start)
         start = length
     return int(np.int64(words))

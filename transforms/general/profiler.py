@@ -17,10 +17,11 @@ TOP_WORDS = 20
 class Profiler(CorpusSummary):
     """Count the words of the corpus into one table, the commonest first.
 
-    Text is put in lower case, loses its ASCII punctuation, and is split on whitespace. That is Data Prep
-    Kit's rule, and it fuses code: `os.path.join(a` counts as `ospathjoina`.
+    Words are put in lower case, and parted by whitespace and punctuation: `os.path.join` is three. `don't`,
+    `well-known`, `file_name` and `3.14` are one each. In scripts without spaces, it counts syllables.
     """
 
+    version = 2
     aliases = {"doc_column": "text_column"}
     file_stem = "word_counts"
     order = {"count": "descending", "word": "ascending"}
