@@ -1,21 +1,25 @@
 """Against the results that Data-Juicer 1.6.1 recorded. Those with CLIP and BLIP are in tests/with_torch."""
 
 import json
+from unicodedata import category
 
 import pytest
 
 from dpk_assets import Pipeline
 from dpk_assets.recipe import load_recipe
+from tests.data_juicer.image_kit import comparable
 from tests.data_juicer.kit import (
     MODEL_OPERATORS,
     check_operator,
     check_run,
     close_to,
+    is_mended,
     mapped,
     measured,
     recorded,
     reference_recipe,
     stand_ins,
+    write_lines,
 )
 from tests.pipeline_kit import build, ledger, rows
 from tests.transform_kit import conformance
@@ -39,24 +43,39 @@ VARIANTS = {
 }
 
 
-def texts_and_results():
-    cases = [(row["input"], result) for row, result in zip(*recorded("text"), strict=True)]
+def texts_and_results(cases):
+    cases = [(row["input"], result) for row, result in cases]
     return zip(*(case for case in cases if case[0] is not None), strict=True)
+
+
+def sound_cases():
+    """The recorded rows, less those with something that Data-Juicer measures wrongly."""
+    cases = [
+        (row, result)
+        for row, result in zip(*recorded("text"), strict=True)
+        if not any(map(is_mended, [row["input"], *result.get("mapped", {}).values()]))
+    ]
+    assert sum(row["kind"] == "english" for row, _ in cases) == 130 and len(cases) > 300
+    return cases
 
 
 def test_character_tables():
     ranges = json.loads(conformance("data-juicer/special-characters.json").read_bytes())["hex_ranges"]
     ends = [[int(end, 16) for end in item.split("-")] for item in ranges]
-    assert sorted(map(ord, special_characters())) == [at for end in ends for at in range(end[0], end[-1] + 1)]
+    theirs = [chr(at) for end in ends for at in range(end[0], end[-1] + 1)]
+    assert sorted(special_characters()) == [
+        each for each in theirs if category(each)[0] not in "LM" or each == "ℹ"
+    ]
     table = json.loads(conformance("data-juicer/punctuation-map.json").read_bytes())
-    everything = "".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
+    del table["１"]
+    everything = " ".join(map(chr, [*range(0xD800), *range(0xE000, 0x110000)]))
     assert mapped("punctuation_normalization_mapper", [everything]) == [
         everything.translate(str.maketrans(table))
     ]
 
 
 def test_mappers():
-    texts, expected = texts_and_results()
+    texts, expected = texts_and_results(zip(*recorded("text"), strict=True))
     for name in "fix_unicode_mapper", "punctuation_normalization_mapper":
         texts = mapped(name, texts)
         assert texts == [result["mapped"][name] for result in expected]
@@ -75,7 +94,7 @@ def test_image_filters(name, data):
 
 
 def test_statistics_of_unmapped_text():
-    texts, expected = texts_and_results()
+    texts, expected = texts_and_results(sound_cases())
     for statistic in expected[0]["raw_stats"]:
         wanted = [result["raw_stats"][statistic] for result in expected]
         assert measured(TEXT_FILTERS[statistic], texts, statistic) == close_to(statistic, wanted)
@@ -83,7 +102,7 @@ def test_statistics_of_unmapped_text():
 
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_other_settings(variant):
-    _, expected = texts_and_results()
+    _, expected = texts_and_results(sound_cases())
     assert expected[0]["variants"].keys() == VARIANTS.keys()
     statistic = variant.partition("@")[0]
     name = TEXT_FILTERS[statistic]
@@ -98,13 +117,14 @@ def test_other_settings(variant):
 @pytest.mark.parametrize("data", ["images", "images-bad"])
 def test_image_deduplicator_alone(data, tmp_path):
     recipe = reference_recipe() | {"process": ["image_deduplicator"], "keep_hashes_in_res_ds": True}
-    build(recipe, conformance(f"data-juicer/{data}.jsonl"), tmp_path, shard_size="2KB")
+    data, output = comparable(data, tmp_path, scored=False), tmp_path / "out"
+    build(recipe, f"{data}.jsonl", output, shard_size="2KB")
     _, expected = recorded(data)
-    kept = rows(tmp_path, "image_deduplicator").select(["id", "__dj__imagehash"]).to_pylist()
+    kept = rows(output, "image_deduplicator").select(["id", "__dj__imagehash"]).to_pylist()
     assert [tuple(row.values()) for row in kept] == [
         (result["id"], result["phash"]) for result in expected if result["keep"].get("image_deduplicator")
     ]
-    for entry in ledger(tmp_path, "image_deduplicator").to_pylist():
+    for entry in ledger(output, "image_deduplicator").to_pylist():
         result = expected[entry["dpk_position"]]
         if "phash" in result:
             assert expected[entry["kept_position"]]["phash"] == result["phash"]
@@ -118,12 +138,12 @@ def test_image_deduplicator_alone(data, tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("runtime", ["python", "ray", "spark"])
 def test_whole_recipe_on_text(runtime, tmp_path):
-    recipe = reference_recipe(without=MODEL_OPERATORS)
-    data = conformance("data-juicer/text.jsonl")
-    Pipeline.from_recipe(
-        recipe, input=data, output=tmp_path, runtime=runtime, shard_size="100KB"
-    ).materialize()
-    check_run(tmp_path, "text", recipe)
+    recipe = reference_recipe(without=[*IMAGE_FILTERS, *MODEL_OPERATORS, "image_deduplicator"])
+    given, expected = zip(*sound_cases(), strict=True)
+    write_lines(tmp_path / "in" / "text.expected.jsonl", expected)
+    data, output = write_lines(tmp_path / "in" / "text.jsonl", given), tmp_path / "out"
+    Pipeline.from_recipe(recipe, input=data, output=output, runtime=runtime, shard_size="100KB").materialize()
+    check_run(output, data.with_suffix(""), recipe)
 
 
 def test_built_in_recipe_is_the_reference_recipe():

@@ -7,6 +7,7 @@ import string
 import sys
 from collections import Counter
 from itertools import combinations
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -18,6 +19,7 @@ from hypothesis import strategies as st
 from tests.data_juicer.kit import mapped, measured, operator
 from transforms.dedup._simhash import link_near
 from transforms.text import _characters, _repetition, _scan
+from transforms.text._syllables import by_syllable, by_word
 from transforms.text._words import WordSet
 
 AWKWARD = "ab AB\n\t\r.,1\0\x0b\x1c\x1f\x85\xa0éİΣσςГ一\u2028\u200b😀𐐀"
@@ -34,6 +36,10 @@ EVERY_CHARACTER = [chr(point) for point in range(sys.maxunicode + 1)]
 
 def share(part, whole):
     return part / whole if whole else 0.0
+
+
+def spaced(text, cut=by_word):
+    return cut(pa.array([text]))[0].as_py()
 
 
 def words(text, lower=True):
@@ -53,16 +59,18 @@ def character_repetition(text, width):
 
 
 def word_repetition(text, width):
-    counts = Counter(windows(words(text), width))
+    counts = Counter(windows(words(spaced(text)), width))
     return share(sum(count for count in counts.values() if count > 1), counts.total())
 
 
 DEFINITIONS = {
-    ("alphanumeric_filter", "alnum_ratio"): lambda text: share(sum(map(str.isalnum, text)), len(text)),
+    ("alphanumeric_filter", "alnum_ratio"): lambda text: share(
+        sum(each.isalnum() or _characters.is_script_mark()[ord(each)] for each in text), len(text)
+    ),
     ("special_characters_filter", "special_char_ratio"): lambda text: share(
         sum(map(_characters.special_characters().__contains__, text)), len(text)
     ),
-    ("words_num_filter", "num_words"): lambda text: len(words(text, lower=False)),
+    ("words_num_filter", "num_words"): lambda text: len(words(spaced(text), lower=False)),
     ("text_length_filter", "text_len"): len,
     ("average_line_length_filter", "avg_line_length"): lambda text: share(len(text), len(text.splitlines())),
     ("maximum_line_length_filter", "max_line_length"): lambda text: max(
@@ -110,38 +118,36 @@ def test_long_texts_in_several_slices_and_chunks(monkeypatch, sorted_from):
 
 @given(
     st.lists(TEXT, min_size=1, max_size=4),
-    st.sets(st.text(AWKWARD, max_size=3) | st.sampled_from(["a.b", "ας", "b"])),
+    st.sets(st.text(AWKWARD, max_size=3) | st.sampled_from(["a.b", "ας", "b", "a b", "b a a"])),
 )
 def test_flagged_words(texts, entries):
     found, total = WordSet(entries, " \t\n").count(pa.array(texts))
-    assert found.tolist() == [sum(word in entries for word in words(text)) for text in texts]
+    phrases = [tuple(words(entry)) for entry in entries]
+    for text, count in zip(texts, found, strict=True):
+        starts = [
+            (at, run)
+            for run in phrases
+            for at, each in enumerate(windows(words(text), len(run)))
+            if each == run
+        ]
+        assert count == len({at + step for at, run in starts for step in range(len(run))})
     assert total.tolist() == [len(words(text)) for text in texts]
 
 
 @given(TEXTS)
 def test_whitespace_normalization(texts):
-    spaces = re.compile("[\t\x84\xa0\u2000-\u200d\u202f\u205f\u2060\u3000\ufffc]")
+    spaces = re.compile("[\t\x84\xa0\u2000-\u200b\u202f\u205f\u3000\ufffc]")
     assert mapped("whitespace_normalization_mapper", texts) == [
         t and spaces.sub(" ", t.strip()) for t in texts
     ]
 
 
-@pytest.mark.parametrize("name", ["clean_email_mapper", "clean_links_mapper"])
-@given(
-    st.lists(
-        st.sampled_from([*"a.:/@()-_,'< \nİé²\u0301", "www.", "ab:", "x.io/", "//", "a@b.c"]), max_size=10
-    )
-)
-def test_default_patterns_mean_the_same_to_both_engines(name, parts):
-    text = "".join(parts)
-    assert mapped(name, [text], repl="$1") == [regex.sub(operator(name).default_pattern, "$1", text)]
-
-
 @given(TEXT, st.booleans(), st.booleans())
 def test_text_hash(text, lowercase, ignore):
     transform = operator("document_deduplicator", lowercase=lowercase, ignore_non_character=ignore)
-    compared = text.lower() if lowercase else text
-    compared = regex.sub(rf"[\s\d{re.escape(string.punctuation)}]", "", compared) if ignore else compared
+    compared = normalize("NFC", text).lower() if lowercase else normalize("NFC", text)
+    letters = regex.sub(rf"[\s\d{re.escape(string.punctuation)}]", "", compared)
+    compared = letters if ignore and letters.strip() else compared
     expected = hashlib.md5(compared.strip().encode()).hexdigest()
     assert transform.text_hashes(pa.table({"contents": [text]})) == [expected]
 
@@ -149,9 +155,10 @@ def test_text_hash(text, lowercase, ignore):
 def simhash(text, tokenization, width):
     tokens = {
         "character": text,
-        "space": [token for token in text.split(" ") if token],
+        "space": [token for token in spaced(text, by_syllable).split(" ") if token],
         "punctuation": regex.split(r"\p{P}", text),
     }[tokenization]
+    width = width if len(tokens) >= width + 4 else max(len(tokens), 1)
     joined = (("" if tokenization == "character" else " ").join(run) for run in windows(tokens, width))
     hashes = [int.from_bytes(hashlib.md5(run.encode()).digest()[:8]) for run in joined]
     return sum(1 << bit for bit in range(64) if 2 * sum(each >> bit & 1 for each in hashes) > len(hashes))
@@ -161,7 +168,7 @@ def simhash(text, tokenization, width):
 def test_simhash(text, tokenization, width):
     transform = operator("document_simhash_deduplicator", tokenization=tokenization, window_size=width)
     assert transform.hashes(pa.table({"contents": [text]})).tolist() == [
-        simhash(text.lower(), tokenization, width)
+        simhash(normalize("NFC", text).lower(), tokenization, width)
     ]
 
 

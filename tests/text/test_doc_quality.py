@@ -1,4 +1,5 @@
 import itertools
+import re
 from collections import Counter
 
 import pyarrow as pa
@@ -7,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.transform_kit import apply
+from transforms.text._syllables import by_word
 from transforms.text.doc_quality import COLUMNS, DocQuality
 
 
@@ -16,6 +18,7 @@ def measured(*texts):
 
 
 def plain_definitions(text):
+    text = by_word(pa.array([text]))[0].as_py()
     words = text.split()
     if not words:
         return dict.fromkeys(COLUMNS, 0)
@@ -29,7 +32,7 @@ def plain_definitions(text):
         "total_chars": size,
         "stop_word_count": len(spellings & {"the", "be", "to", "of", "and", "that", "have", "with"}),
         "mean_word_len": size / len(words),
-        "symbol_to_word_ratio": max(text.count("#"), text.count("...") + text.count("…")) / len(words),
+        "symbol_to_word_ratio": max(text.count("#"), len(re.findall(r"\.{3}|…+", text))) / len(words),
         "alphabet_word_ratio": sum(any(map(str.isalpha, word)) for word in words) / len(words),
         "bullet_point_ratio": sum(line[0][0] in "•‣⁃◦▪▫●○■□-*" for line in lines) / len(lines),
         "ellipsis_line_ratio": sum(line[-1].endswith(("...", "…")) for line in lines) / len(lines),

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
+from itertools import chain
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,6 +50,16 @@ def is_alphanumeric() -> NDArray[np.bool_]:
 @cache
 def is_letter() -> NDArray[np.bool_]:
     return np.strings.isalpha(every_character())
+
+
+@cache
+def is_script_mark() -> NDArray[np.bool_]:
+    """The vowel signs and other marks with which Hindi, Thai and their like are spelt."""
+    # Loose accents, marks for symbols and variation selectors belong to no script.
+    points = chain(
+        range(0x370, 0x1AB0), range(0x1B00, 0x1DC0), range(0x2100, 0xFE00), range(0x10000, 0x1F000)
+    )
+    return table_of(each for each in map(chr, points) if unicodedata.category(each) in ("Mn", "Mc"))
 
 
 def lower_case() -> NDArray[np.uint32]:

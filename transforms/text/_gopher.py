@@ -130,7 +130,8 @@ def _scan(text: Bytes, flags: Bytes, words: Hashes, before: Numbers, breaks: Byt
             else:
                 dots = dots + 1 if code == 46 else 0
                 hash_signs += code == 35
-                ellipses += code == _ELLIPSIS or (dots > 0 and dots % 3 == 0)
+                # Chinese and Japanese write one ellipsis as two of these.
+                ellipses += (code == _ELLIPSIS and previous != _ELLIPSIS) or (dots > 0 and dots % 3 == 0)
         previous = code
     if count:
         before[count] = characters

@@ -37,13 +37,14 @@ class LanguageModelFilter(TextFilter):
     Data-Juicer's model folders, and then `wikipedia/` of `edugp/kenlm` on the Hub."""
 
     def language_file(self, suffix: str) -> Path:
-        filename = f"{self.lang}.{suffix}"
+        filename = f"{self.lang.lower()}.{suffix}"
         if self.models:
             if Path(self.models).is_file():
                 raise UsageError(
                     f"`models` is the file {self.models}. Name the folder that holds {filename}."
                 )
-            return model_file(self.models, filename)
+            spellings = {path.name.lower(): path.name for path in sorted(Path(self.models).glob("*"))}
+            return model_file(self.models, spellings.get(filename, filename))
         try:
             return data_juicer_model(filename) or model_file("edugp/kenlm", f"wikipedia/{filename}")
         except UsageError as error:
@@ -72,8 +73,11 @@ class LanguageModelFilter(TextFilter):
 
 
 class WordFilter(LanguageModelFilter):
+    version = 2
+
     tokenization: bool = False
-    """Take SentencePiece pieces as words, instead of cutting at spaces, tabs and line feeds."""
+    """Take SentencePiece pieces as words, instead of cutting at spaces, tabs and line feeds. Without
+    it, scripts that have no spaces are cut by their syllables."""
 
     def state(self) -> Mapping[str, str]:
         return UNICODE | (self.sentencepiece_state() if self.tokenization else {})
@@ -84,4 +88,6 @@ class WordFilter(LanguageModelFilter):
 
     def separated(self, texts: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         """The texts with one of `separators` between any two words."""
-        return pa.array(self.pieces(texts), pa.large_string()) if self.tokenization else texts
+        from transforms.text._syllables import by_word
+
+        return pa.array(self.pieces(texts), pa.large_string()) if self.tokenization else by_word(texts)

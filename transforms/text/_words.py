@@ -35,22 +35,25 @@ def word_hashes(texts: Texts, separators: str, lower: bool = True) -> Iterator[t
 
 
 class WordSet:
-    """Counts the words that are in a list."""
+    """Counts the words that belong to an entry of a list. An entry is one word or several."""
 
     def __init__(self, entries: Collection[str], separators: str) -> None:
         self.separators = separators
-        # No word equals an entry with capitals, a separator, or a special character at either end.
-        words = [entry for entry in entries if split_words(entry, separators) == [entry]]
-        parts = word_hashes(pa.array(words, pa.string()), separators)
-        self.hashes = np.sort(np.concatenate([hashes for hashes, _ in parts]))
+        wholes, beginnings = [], []
+        for hashes, bounds in word_hashes(pa.array([*entries], pa.string()), separators):
+            _hash_beginnings(hashes, bounds)
+            wholes.append(hashes[bounds[1:][np.diff(bounds) > 0] - 1])
+            beginnings.append(hashes)
+        self.hashes = np.sort(np.concatenate(wholes))
         self.possible = np.zeros(1 << 18, np.bool_)
-        self.possible[self.hashes % len(self.possible)] = True
+        self.possible[np.concatenate(beginnings) % len(self.possible)] = True
+        self.longest = max((len(split_words(entry, separators)) for entry in entries), default=0)
 
     def count(self, texts: Texts) -> tuple[Counts, Counts]:
-        """For each text, its words that are in the list, and all its words."""
+        """For each text, its words that belong to an entry, and all its words."""
         found, words = [], []
         for hashes, bounds in word_hashes(texts, self.separators):
-            found.append(_count_members(hashes, bounds, self.hashes, self.possible))
+            found.append(_count_members(hashes, bounds, self.hashes, self.possible, self.longest))
             words.append(np.diff(bounds))
         return np.concatenate(found), np.concatenate(words)
 
@@ -114,15 +117,32 @@ def _hash_words(data: Bytes, offsets: Counts, table: NDArray[np.uint32]) -> tupl
 
 
 @kernel
-def _count_members(hashes: Hashes, bounds: Counts, members: Hashes, possible: NDArray[np.bool_]) -> Counts:
+def _hash_beginnings(hashes: Hashes, bounds: Counts) -> None:
+    """Replaces each word's hash with that of its entry up to there."""
+    for entry in range(len(bounds) - 1):
+        for at in range(bounds[entry] + 1, bounds[entry + 1]):
+            hashes[at] += hashes[at - 1] * PRIME
+
+
+@kernel
+def _count_members(
+    hashes: Hashes, bounds: Counts, members: Hashes, possible: NDArray[np.bool_], longest: int
+) -> Counts:
     counts = np.zeros(len(bounds) - 1, np.int64)
     mask = np.uint64(len(possible) - 1)
     for row in range(len(counts)):
-        for word in hashes[bounds[row] : bounds[row + 1]]:
-            if possible[word & mask]:
+        words, counted = hashes[bounds[row] : bounds[row + 1]], 0
+        for start in range(len(words)):
+            run, end = words[np.uint64(start)], start + 1
+            while possible[run & mask]:
                 low, high = 0, len(members) - 1
                 while low < high:
                     middle = (low + high) // 2
-                    low, high = (middle + 1, high) if members[middle] < word else (low, middle)
-                counts[row] += members[low] == word
+                    low, high = (middle + 1, high) if members[middle] < run else (low, middle)
+                if members[low] == run and end > counted:
+                    counts[row] += end - max(start, counted)
+                    counted = end
+                if end == len(words) or end - start == longest:
+                    break
+                run, end = run * PRIME + words[end], end + 1
     return counts

@@ -7,13 +7,15 @@ from numpy.typing import NDArray
 
 from transforms.base import LocalPath, Threshold
 from transforms.columns import ratio, text_buffers
-from transforms.text._characters import UNICODE, is_alphanumeric, is_letter
+from transforms.text._characters import UNICODE, is_alphanumeric, is_letter, is_script_mark
 from transforms.text._operator import TextFilter
 from transforms.tokens._tokenizer import Tokenizer
 
 
 class AlphanumericFilter(TextFilter):
-    """Keeps documents by their share of letters and digits, `alnum_ratio`."""
+    """Keeps documents by their share of letters and digits, `alnum_ratio`. Vowel signs are letters."""
+
+    version = 2
 
     min_ratio: float = 0.25
     """The least ratio to keep."""
@@ -40,6 +42,6 @@ class AlphanumericFilter(TextFilter):
         from transforms.text._scan import count_class
 
         if self.tokenization:
-            letters, _ = count_class(*text_buffers(texts), is_letter())
+            letters, _ = count_class(*text_buffers(texts), is_letter() | is_script_mark())
             return ratio(letters, self._tokenizer.count(texts))
-        return ratio(*count_class(*text_buffers(texts), is_alphanumeric()))
+        return ratio(*count_class(*text_buffers(texts), is_alphanumeric() | is_script_mark()))

@@ -28,9 +28,12 @@ COLUMNS = {
 class DocQuality(Annotator):
     """Adds the Gopher quality and repetition measures of prose, for `filter` to decide on.
 
-    Words are parted by whitespace, characters are those of words, and blank lines do not count. A
-    duplicate is what repeats something earlier. A null text measures like an empty one: 0 throughout.
+    Words are parted by whitespace. In scripts without spaces, two Chinese characters or three other syllables
+    count as one. Characters are those of words, and blank lines do not count. A duplicate is what repeats
+    something earlier. A null text measures like an empty one: 0 throughout.
     """
+
+    version = 2
 
     def adds(self) -> Mapping[str, pa.DataType]:
         return COLUMNS
@@ -40,6 +43,7 @@ class DocQuality(Annotator):
 
     def annotate(self, batch: pa.Table, context: Context) -> Mapping[str, Values]:
         from transforms.text._gopher import measure
+        from transforms.text._syllables import by_word
 
-        measures = measure(batch[self.text_column], len(COLUMNS))
+        measures = measure(by_word(batch[self.text_column]), len(COLUMNS))
         return {name: pa.array(values) for name, values in zip(COLUMNS, measures.T, strict=True)}

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pydantic import PositiveInt, TypeAdapter
+from pydantic import PositiveInt
 
 from transforms.base import LocalPath, Threshold
 from transforms.columns import ratio
-from transforms.errors import UsageError, did_you_mean, first_line
+from transforms.errors import UsageError, did_you_mean
+from transforms.text._characters import special_characters
 from transforms.text._language_models import WordFilter, data_juicer_folder
+from transforms.text._word_list import count_as_written, read_lists
 
 if TYPE_CHECKING:
     from transforms.text._words import WordSet
@@ -22,7 +24,9 @@ if TYPE_CHECKING:
 class FlaggedWordsFilter(WordFilter):
     """Keeps documents by the share of their words that are on your list, `flagged_words_ratio`.
 
-    Words are lower-cased and the list is not, so write it in lower case.
+    Case does not matter, and an entry may be a phrase, all of whose words then count. One with a digit or a
+    mark at a word's end, such as `c++`, is matched as it is written. In scripts without spaces, syllables
+    stand for words.
     """
 
     lang: str = "en"
@@ -32,8 +36,8 @@ class FlaggedWordsFilter(WordFilter):
     max_ratio: float | None = 0.045
     """The greatest ratio to keep."""
     flagged_words_dir: LocalPath | None = None
-    """A JSON file such as `{"en": ["spam"]}`, or a folder whose `*flagged_words*.json` are merged. By default
-    Data-Juicer's asset folder."""
+    """A JSON file such as `{"en": ["spam"]}`, a `.txt` file with one entry on each line, or a folder whose
+    `*flagged_words*.json` are merged. By default Data-Juicer's asset folder."""
     use_words_aug: bool = False
     """Count each run of neighbouring words, joined, as a further word."""
     words_aug_group_sizes: list[PositiveInt] = [2]
@@ -50,21 +54,44 @@ class FlaggedWordsFilter(WordFilter):
                 f"there is no word list (*flagged_words*.json) in {place}. None is built in: set "
                 '`flagged_words_dir` to your own, a JSON file such as {"en": ["spam", "eggs"]}.'
             )
+        wanted = self.lang.lower()
         lists: dict[str, set[str]] = {}
         for path in paths:
-            for language, words in _read_lists(path).items():
-                lists.setdefault(language, set()).update(words)
+            for language, words in read_lists(path):
+                lists.setdefault(language or wanted, set()).update(words)
         lists.setdefault("all", set().union(*lists.values()))
-        if self.lang not in lists:
-            hint = did_you_mean(self.lang, lists, "languages")
+        if wanted not in lists:
+            hint = did_you_mean(wanted, lists, "languages")
             raise UsageError(f"{place} has no word list for '{self.lang}'. {hint}")
-        return frozenset(lists[self.lang])
+        return frozenset(lists[wanted])
+
+    @cached_property
+    def _as_written(self) -> frozenset[str]:
+        """Trimmed like a word, `c++` would flag every `c`."""
+        special = set(special_characters())
+        return frozenset(
+            entry for entry in self._entries if any(special & {word[0], word[-1]} for word in entry.split())
+        )
 
     @cached_property
     def _word_set(self) -> "WordSet":
         from transforms.text._words import WordSet
 
-        return WordSet(self._entries, self.separators)
+        entries = [*self._entries - self._as_written]
+        spaced = entries if self.tokenization else self.separated(pa.array(entries, pa.string())).to_pylist()
+        pairs = zip(entries, spaced, strict=True)
+        return WordSet([words for entry, words in pairs if not self._is_run(entry, words)], self.separators)
+
+    def _is_run(self, entry: str, spaced: str) -> bool:
+        """Whether `use_words_aug` counts this phrase already."""
+        words = spaced.split()
+        is_joined = self.use_words_aug and self.words_aug_join_char.join(words) == entry
+        return is_joined and len(words) > 1 and len(words) in self.words_aug_group_sizes
+
+    def separated(self, texts: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+        from transforms.text._syllables import by_syllable
+
+        return super().separated(texts) if self.tokenization else by_syllable(texts)
 
     def state(self) -> Mapping[str, str]:
         digest = hashlib.sha256(json.dumps(sorted(self._entries)).encode()).hexdigest()
@@ -74,27 +101,24 @@ class FlaggedWordsFilter(WordFilter):
         return Threshold("flagged_words_ratio", self.min_ratio, self.max_ratio)
 
     def measure(self, texts: pa.ChunkedArray) -> NDArray[Any]:
-        texts = self.separated(texts)
-        if self.use_words_aug:
-            return np.array([self._augmented_ratio(text or "") for text in texts.to_pylist()])
-        return ratio(*self._word_set.count(texts))
+        from transforms.text._canonical import canonical
 
-    def _augmented_ratio(self, text: str) -> float:
+        texts = canonical(texts)
+        separated = self.separated(texts)
+        found, total = self._word_set.count(separated)
+        found += count_as_written(texts, self._as_written)
+        if self.use_words_aug:
+            runs = np.array([self._count_runs(text or "") for text in separated.to_pylist()])
+            found, total = found + runs[:, 0], total + runs[:, 1]
+        return ratio(found, np.maximum(found, total))
+
+    def _count_runs(self, text: str) -> tuple[int, int]:
         from transforms.text._words import split_words
 
         words = split_words(text, self.separators)
         found = total = 0
-        for size in (1, *self.words_aug_group_sizes):
+        for size in self.words_aug_group_sizes:
             runs = zip(*(words[skip:] for skip in range(size)), strict=False)
             found += sum(map(self._entries.__contains__, map(self.words_aug_join_char.join, runs)))
             total += max(len(words) - size + 1, 0)
-        return found / total if total else 0.0
-
-
-def _read_lists(path: Path) -> dict[str, list[str]]:
-    try:
-        return TypeAdapter(dict[str, list[str]]).validate_python(json.loads(path.read_bytes()))
-    except (OSError, ValueError) as error:
-        raise UsageError(
-            f"{path} must be JSON that maps each language to a list of words: {first_line(error)}"
-        ) from error
+        return found, total

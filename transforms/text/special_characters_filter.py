@@ -12,6 +12,8 @@ from transforms.text._operator import TextFilter
 class SpecialCharactersFilter(TextFilter):
     """Keeps documents by their share of whitespace, digits, punctuation and emoji, `special_char_ratio`."""
 
+    version = 2
+
     min_ratio: float = 0
     """The least ratio to keep."""
     max_ratio: float | None = 0.25

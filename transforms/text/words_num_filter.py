@@ -9,7 +9,10 @@ from transforms.text._language_models import WordFilter
 
 
 class WordsNumFilter(WordFilter):
-    """Keeps documents by their number of words, `num_words`. Numbers and lone marks are not words."""
+    """Keeps documents by their number of words, `num_words`. Numbers and lone marks are not words.
+
+    In scripts without spaces, two Chinese characters or three other syllables count as a word.
+    """
 
     statistic_type: ClassVar[pa.DataType] = pa.int64()
 
