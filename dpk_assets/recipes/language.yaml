@@ -3,24 +3,22 @@ description: Prose in any language to deduplicated, Gopher-filtered tokens and w
 text_column: contents
 steps:
   - documents
-  - ededup
-  - fdedup
   - lang_id
   - doc_quality
+  # The rules come before dedup, so that a copy that they reject never displaces a good one.
   - filter:
+      as: rules
       criteria_list:
-        # Languages that put no spaces between words are measured in characters, not words.
+        # Where words can only be estimated, for want of spaces, length is measured in characters.
         - docq_total_words BETWEEN 50 AND 100000
-          OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
+          OR lower(split_part(lang, '-', 1)) IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
         - docq_total_chars BETWEEN 100 AND 500000
-          OR lang NOT IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
+          OR lower(split_part(lang, '-', 1)) NOT IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
         - docq_symbol_to_word_ratio <= 0.1
-          OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
         - docq_alphabet_word_ratio >= 0.8
-          OR lang IN ('zh', 'ja', 'yue', 'wuu', 'th', 'lo', 'km', 'my', 'bo')
         # These two describe English, so other languages are not held to them.
-        - docq_stop_word_count >= 2 OR lang != 'en'
-        - docq_mean_word_len BETWEEN 3 AND 10 OR lang != 'en'
+        - docq_stop_word_count >= 2 OR lower(lang) != 'en'
+        - docq_mean_word_len BETWEEN 3 AND 10 OR lower(lang) != 'en'
         # Lists, teasers and repetition, in every language.
         - docq_bullet_point_ratio <= 0.9
         - docq_ellipsis_line_ratio <= 0.3
@@ -37,6 +35,9 @@ steps:
         - docq_dup_8gram_char_ratio <= 0.12
         - docq_dup_9gram_char_ratio <= 0.11
         - docq_dup_10gram_char_ratio <= 0.1
+  - ededup
+  - fdedup
+  - filter: {criteria_list: []} # for your own criteria
   - tokenization
   - profiler: {after: filter}
   - megatron: {after: tokenization}
