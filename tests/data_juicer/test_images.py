@@ -271,3 +271,12 @@ def test_an_export_rewrites_only_what_names_files(keep_paths, tmp_path):
     if not keep_paths:
         row["images"][0]["path"] = row["audios"][0] = "../../../a.png"
     assert pq.read_table(tmp_path / "out/export/data_juicer_export/kept.parquet").to_pylist() == [row]
+
+
+@pytest.mark.slow
+def test_an_export_names_pictures_on_s3_by_their_urls(bucket, tmp_path):
+    bucket.put("images/a.png", encoded())
+    bucket.put("in/a.jsonl", b'{"text": "a", "images": ["../images/a.png"]}')
+    build({"process": ["image_shape_filter"], "export_path": "kept.jsonl"}, f"{bucket.url}/in", tmp_path)
+    (row,) = read_lines(tmp_path / "export/data_juicer_export/kept.jsonl")
+    assert row["images"] == [f"{bucket.url}/images/a.png"]

@@ -14,6 +14,7 @@ HOLDS_IMAGES = {b"dpk_holds": b"images"}
 """Metadata that an image operator leaves on its column, by which an export knows that it may hold paths."""
 
 LONGEST_PATH = 4096
+_DATA_URL = re.compile(r"data:[^,]*,", re.IGNORECASE)
 _BASE64 = re.compile(r"[A-Za-z0-9+/_\r\n-]{32,}={0,2}\s*")
 
 
@@ -31,11 +32,13 @@ def _is_text_or_bytes(kind: pa.DataType) -> bool:
 
 def pictures_of(named: Any, embedded: Any, source: str, context: Context) -> list[Picture]:
     """From a row's cells in the image column and in the bytes column."""
-    first = list(map(path_and_content, _listed(named)))
+    first = map(path_and_content, _listed(named))
     second = [
         path_and_content(each if isinstance(each, dict) else {"bytes": each}) for each in _listed(embedded)
     ]
-    pairs = zip_longest(first, second if any(map(any, second)) else [], fillvalue=(None, None))
+    if not (second and any(map(any, second))):
+        return [Picture(path, content, source, context) for path, content in first]
+    pairs = zip_longest(first, second, fillvalue=(None, None))
     return [Picture(one[0] or other[0], other[1] or one[1], source, context) for one, other in pairs]
 
 
@@ -56,9 +59,9 @@ def _listed(cell: Any) -> list[Any]:
 
 
 def _is_encoded(text: str) -> bool:
-    if text[:11].lower().startswith(("data:image/", "data:applic", "data:;base6")):
+    if _DATA_URL.match(text):
         return True
-    if not _BASE64.fullmatch(text):
+    if "." in text or not _BASE64.fullmatch(text):
         return False
     # A file that is named after its digest looks like Base64, but decodes to no picture.
     return len(text) > LONGEST_PATH or is_picture(text)

@@ -5,8 +5,9 @@ import struct
 from contextlib import suppress
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
+EXIF_ORIENTATION = 0x0112
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -38,10 +39,11 @@ def as_shown(image: Image.Image) -> Image.Image:
 
 def orientation(image: Image.Image) -> int:
     """As in a viewer, damaged EXIF data is passed over."""
-    with suppress(SyntaxError, ValueError, struct.error):
-        if isinstance(found := image.getexif().get(ExifTags.Base.Orientation), int):
-            return found
-    return 1
+    try:
+        found = image.getexif().get(EXIF_ORIENTATION)
+    except (SyntaxError, ValueError, struct.error):
+        return 1
+    return found if isinstance(found, int) else 1
 
 
 def _in_8_bits(image: Image.Image) -> Image.Image:
