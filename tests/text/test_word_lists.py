@@ -50,7 +50,7 @@ def test_lists_as_editors_save_them(tmp_path, name, content, encoding):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [('["Müll"]'.encode("cp1252"), "Save it as UTF-8"), (b'{"en": ["a",]}', "line 1 column"), (b"", "JSON")],
+    [('["Müll"]'.encode("cp1252"), "Save it as UTF-8"), (b'{"en": ["a",]}', "line 1 column"), (b"", "empty")],
 )
 def test_a_list_that_cannot_be_read_is_named(tmp_path, content, cause):
     (tmp_path / "flagged_words.json").write_bytes(content)
