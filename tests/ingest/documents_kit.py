@@ -16,6 +16,7 @@ from transforms.source import Inspection, Part, Skipped
 class Read:
     table: pa.Table
     skipped: list[Skipped]
+    notes: str
 
     def __getitem__(self, column):
         return self.table[column].to_pylist()
@@ -37,10 +38,11 @@ def read(files, parts=1, **options):
         inspections[path] = [stored(source.inspect(file, Part(index, count))) for index in range(count)]
     schema = source.merge_schemas(inspections)
     tables, skipped = [schema.append(pa.field("dpk_position", pa.int64())).empty_table()], []
+    context = LocalContext()
     for path, found in inspections.items():
         for index, inspection in enumerate(found):
             part = Part(index, len(found), sum(earlier.span for earlier in found[:index]))
-            items = list(source.read(inputs[path], part, schema, LocalContext()))
+            items = list(source.read(inputs[path], part, schema, context))
             tables += [item for item in items if not isinstance(item, Skipped)]
             skipped += [item for item in items if isinstance(item, Skipped)]
             assert sum(1 if isinstance(item, Skipped) else len(item) for item in items) == inspection.records
@@ -48,7 +50,7 @@ def read(files, parts=1, **options):
     table = pq.ParquetFile(io.BytesIO(parquet(pa.concat_tables(tables))), pre_buffer=False).read(
         use_threads=False
     )
-    return Read(table, skipped)
+    return Read(table, skipped, " ".join(dict.fromkeys(context.notes)))
 
 
 def stored(inspection):
@@ -63,4 +65,11 @@ def jsonl(*records):
 def parquet(table, **options):
     sink = io.BytesIO()
     pq.write_table(pa.table(table), sink, **options)
+    return sink.getvalue()
+
+
+def arrow(table, new=pa.ipc.new_stream):
+    sink = io.BytesIO()
+    with new(sink, table.schema) as writer:
+        writer.write_table(table)
     return sink.getvalue()

@@ -3,6 +3,7 @@ import gzip
 import io
 import json
 import lzma
+import re
 
 import pyarrow as pa
 import pytest
@@ -11,10 +12,11 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from tests.ingest.documents_kit import jsonl, parquet, read
+from tests.pipeline_kit import zip_bytes
 from tests.transform_kit import LocalContext, input_file
 from transforms.columns import BATCH_BYTES
 from transforms.errors import MalformedInput, UsageError
-from transforms.ingest._documents import json_texts
+from transforms.ingest._documents import json_cursor
 from transforms.ingest.documents import Documents
 from transforms.source import InputFile, Part
 
@@ -39,6 +41,7 @@ CLEAN = {
     "empty spreadsheet rows": ("a.csv", ",,\n" + CSV + ",,\n"),
     "spaces after commas": ("a.csv", CSV.replace(",", ", ").replace("Grüße, ", "Grüße,")),
     "empty last column": ("a.csv", CSV.replace("day", "day,").replace("02\n", "02,\n").replace("05", "05,")),
+    "commas called tsv": ("a.tsv", CSV),
     "tsv": ("a.tsv", CSV.replace(",", "\t").replace("Grüße\t", "Grüße,")),
 }
 SAVED = {
@@ -46,13 +49,18 @@ SAVED = {
     "bom": ("", lambda text: text.encode("utf-8-sig")),
     "utf-16": ("", lambda text: text.encode("utf-16")),
     "utf-16 big-endian": ("", lambda text: ("\ufeff" + text).encode("utf-16-be")),
-    "crlf": ("", lambda text: text.replace("\n", "\r\n").encode()),
-    "cr": ("", lambda text: text.replace("\n", "\r").encode()),
+    "crlf": ("", lambda text: re.sub("\n(?!Zeilen)", "\r\n", text).encode()),
+    "cr": ("", lambda text: re.sub("\n(?!Zeilen)", "\r", text).encode()),
     "blank lines": ("", lambda text: (text + "\n \n\n").encode()),
     "no last newline": ("", lambda text: text.rstrip().encode()),
     "gzip": (".gz", lambda text: gzip.compress(text[:9].encode()) + gzip.compress(text[9:].encode())),
     "zstd": (".zst", lambda text: b"".join(zstd(half.encode()) for half in (text[:9], text[9:]))),
     "bzip2": (".bz2", lambda text: bz2.compress(text.encode())),
+    "zip": (".zip", lambda text: zip_bytes({"a": text, "__MACOSX/._a": "x"})),
+    "rotated": (".1", str.encode),
+    "rotated gzip": (".2024-01-02.gz", lambda text: gzip.compress(text.encode())),
+    "gzip not so called": ("", lambda text: gzip.compress(text.encode())),
+    "only called gzip": (".gz", str.encode),
     "xz": (".xz", lambda text: lzma.compress(text.encode())),
 }
 
@@ -78,7 +86,9 @@ def test_a_text_file_is_one_document(saved):
     assert found.records() == [{"text": "# Grüße\n\naus Köln\n"}, {"text": ""}]
 
 
-@pytest.mark.parametrize(("name", "text"), [("a.txt", "café"), ("a.csv", "contents\ncafé")])
+@pytest.mark.parametrize(
+    ("name", "text"), [("a.txt", "café"), ("a.csv", "contents\ncafé"), ("a.json", '["café"]')]
+)
 def test_a_legacy_encoding_is_named_and_can_be_set(name, text):
     with pytest.raises(MalformedInput, match="`encoding`"):
         read({name: text.encode("cp1252")})
@@ -101,11 +111,10 @@ def test_bad_lines_go_to_the_ledger_and_the_rest_is_read():
     ]
     for parts in (1, 7):
         found = read({"a.jsonl": b"\n".join(lines)}, parts, max_record_bytes=150_000)
-        assert (found["dpk_position"], found["score"]) == ([0, 9], [None, float("inf")])
+        assert (found["dpk_position"], found["score"]) == ([0, 4, 9], [None, None, float("inf")])
         assert found.reasons() == [
             (2, "bad_json"),
             (3, "bad_encoding"),
-            (4, "bad_encoding"),
             (5, "not_an_object"),
             (6, "bad_json"),
             (7, "bad_json"),
@@ -150,7 +159,7 @@ def test_each_line_is_in_exactly_one_part(records, parts):
 
 @pytest.mark.parametrize("buffer_bytes", [1, 2, 3, 7])
 def test_an_array_is_read_across_buffer_ends(monkeypatch, buffer_bytes):
-    monkeypatch.setattr(json_texts, "BUFFER_BYTES", buffer_bytes)
+    monkeypatch.setattr(json_cursor, "BUFFER_BYTES", buffer_bytes)
     found = read({"a.json": b' [ {"contents": "a]"} , 12.5e+10,null,{"contents": "\\"b"}\n]\n'})
     assert (found["contents"], found["dpk_position"]) == (["a]", '"b'], [0, 3])
     assert found.reasons() == [(1, "not_an_object"), (2, "not_an_object")]
@@ -161,15 +170,22 @@ DAMAGED = {
     "cut.jsonl.gz": (gzip.compress(MANY)[:-4], "cut short"),
     "half.jsonl.gz": (gzip.compress(MANY)[:100_000], "cut short"),
     "empty.jsonl.gz": (b"", "empty"),
-    "plain.jsonl.gz": (MANY, "damaged"),
     "cut.jsonl.zst": (zstd(MANY)[:-20], "cut short"),
     "cut.jsonl.xz": (lzma.compress(MANY[:9999])[:-20], "cut short"),
     "cut.jsonl.bz2": (bz2.compress(MANY[:9999])[:-20], "cut short"),
-    "packed.jsonl": (gzip.compress(MANY), "holds gzip data"),
+    "two.jsonl.zip": (zip_bytes({"a.jsonl": "{}", "b.jsonl": "{}"}), "2 members"),
+    "cut.jsonl.zip": (zip_bytes({"a.jsonl": MANY})[:-30], "cut short"),
+    "cut.arrow": (b"ARROW1\0\0", "damaged"),
+    "python.jsonl": (b"{'contents': 'a'}\n{'contents': 'b'}\n", "no JSON record. In line 1"),
+    "numbers.json": (b"[1, 2]", "must be a JSON object"),
+    "wrapped.json": (b'{"data": [{"contents": "a"}, {"cont', "cut short"),
+    "stray.json": (b'[{"contents": "a"}, {"contents": "5" x"}, {"contents": "6" x"}]', "record 2"),
+    "nul.csv": (b"contents,a\0b,a\0c\n1,2,3\n", "NUL"),
+    "nul.jsonl": (jsonl({"contents": "a", "meta": {"a\0b": 1, "a\0c": 2}}), "NUL"),
+    "ragged.csv": (b"id,contents\n1\n2\n", "no row fits"),
     "cut.json": (b'[{"contents": "a"},\n{"contents": "b"}', "line 2"),
     "cut.parquet": (parquet({"contents": ["a"]})[:-9], "damaged"),
     "empty.parquet": (b"", "damaged"),
-    "bytes.parquet": (parquet({"contents": pa.array([b"\xff"]).view(pa.string())}), "UTF8"),
     "twice.csv": (b"contents,contents\na,b\n", "2 columns called 'contents'"),
     "quote.csv": (b'contents\na\n"open\nb\nc\n', "line 3"),
 }
@@ -205,11 +221,6 @@ def test_a_csv_column_without_a_name_is_kept_if_it_has_values():
     assert read({"a.csv": b",contents,\n0, a,\n"}).records() == [{"column_1": "0", "contents": " a"}]
 
 
-def test_a_title_above_the_header_is_named():
-    with pytest.raises(UsageError, match=r"Its columns are: Report.*above the header"):
-        read({"a.csv": b"Report\nid,contents\n1,a\n"})
-
-
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.csv", "a.txt"])
 def test_a_50_mb_document(name):
     text = "word " * 10_000_000
@@ -233,12 +244,28 @@ def test_a_parquet_column_over_2_gib_comes_in_small_batches():
     assert sum(sizes) > 2**31 and max(sizes) <= BATCH_BYTES
 
 
-def test_files_that_are_not_data_are_passed_over():
-    passed_over = [
-        *("metadata.json", "x/metadata.json", "_SUCCESS", ".DS_Store", ".hidden.jsonl", ".git/a.txt"),
-        *("_meta/catalog.json", "_removed/filter/a.parquet", "__MACOSX/a.csv", "a.png", "a.gz", "jsonl"),
-    ]
-    assert not any(map(Documents().accepts, passed_over))
+@pytest.mark.parametrize("name", ["a.jsonl", "a.jsonl.gz", "a.parquet", "a.arrow", "a.csv.zip", "a.txt"])
+def test_a_git_lfs_pointer_is_named(name):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'5a' * 32}\nsize 7340\n"
+    with pytest.raises(MalformedInput, match="git lfs pull"):
+        read({name: pointer.encode()})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.jsonl", '{"contents": "cut \\ud83d"}\n{"contents": "whole \\ud83d\\ude42"}'),
+        ("a.jsonl", '{"contents": "cut \ud83d"}\n{"contents": "whole 🙂"}'),
+        ("a.json", '[{"contents": "cut \\ude42"}, {"contents": "whole 🙂", "\\ud83d": 1}]'),
+        ("a.json", '["cut \ud83d", "whole 🙂"]'),
+        ("a.csv", "contents\ncut \ud83d\nwhole 🙂"),
+    ],
+    ids=ascii,
+)
+def test_half_of_a_surrogate_pair_costs_one_character(name, text, encoding):
+    found = read({name: text.encode(encoding, "surrogatepass")})
+    assert found["contents"] == ["cut \ufffd", "whole 🙂"] and "surrogate" in found.notes
 
 
 def test_suffixes_limit_the_inputs_and_can_be_a_column():

@@ -151,11 +151,41 @@ def test_parquet_loses_its_writers_habits_and_our_identity():
     assert found.table.field("tokens").metadata == {b"tokenizer": b"gpt2"}
 
 
+@pytest.mark.parametrize("name", ["text", "content", "TEXT", "Contents"])
+def test_another_usual_name_stands_in_for_the_text_column(name):
+    files = {
+        "a.jsonl": jsonl({"id": 1, name: "a"}, {"id": 2}),
+        "b.parquet": parquet({"text": [b"b"]}),
+        "c.csv": b"contents\nc\n",
+        "d.txt": b"d",
+    }
+    found = read(files, parts=2)
+    assert found.table.schema.names == ["id", "contents", "dpk_position"]
+    assert found["contents"] == ["a", None, "b", "c", "d"]
+    assert f"'{name}' was read as 'contents'" in found.notes
+    assert not read({"a.parquet": parquet(found.table)}).table.field("contents").metadata
+
+
+def test_a_stand_in_is_taken_only_where_there_is_no_doubt():
+    both = jsonl({"contents": "a", "text": "b"})
+    assert read({"a.jsonl": both}).records() == [{"contents": "a", "text": "b"}]
+    assert read({"a.jsonl": jsonl({"text": "a", "content": [1]})}).records() == [
+        {"contents": "a", "content": [1]}
+    ]
+    assert read({"a.jsonl": jsonl({"text": "a"})}, require_text=False).records() == [{"text": "a"}]
+    with pytest.raises(UsageError, match=r"a.jsonl has both 'text' and 'content'. Set `text_column`"):
+        read({"a.jsonl": jsonl({"text": "a", "content": "b"})})
+    with pytest.raises(UsageError, match=r"a.jsonl has both 'contents' and 'text'"):
+        read({"a.jsonl": both, "b.jsonl": jsonl({"text": "c"})})
+    with pytest.raises(UsageError, match="no column 'body'"):
+        read({"a.jsonl": jsonl({"text": "a"})}, text_column="body")
+
+
 def test_a_missing_text_column_lists_the_columns_that_exist():
-    files = {"README.md": b"About", "data.jsonl": jsonl({"id": 1, "text": "a"})}
-    with pytest.raises(UsageError, match=r"data.jsonl has no column 'contents'. Its columns are: id, text"):
+    files = {"about.md": b"About", "data.jsonl": jsonl({"id": 1, "body": "a"})}
+    with pytest.raises(UsageError, match=r"data.jsonl has no column 'contents'. Its columns are: id, body"):
         read(files)
-    assert read(files, text_column="text")["text"] == ["About", "a"]
+    assert read(files, text_column="body")["body"] == ["About", "a"]
     assert read({"a.jsonl": jsonl({"id": 1})}, require_text=False).records() == [{"id": 1}]
     with pytest.raises(UsageError, match="'id' holds int64, not text"):
         read({"a.jsonl": jsonl({"id": 1})}, text_column="id")

@@ -5,37 +5,36 @@ import pyarrow.compute as pc
 from pydantic import ByteSize, Field, field_validator
 
 from transforms.base import Context
-from transforms.columns import IDENTITY, POSITION
+from transforms.columns import POSITION
 from transforms.errors import UsageError, did_you_mean
-from transforms.ingest._documents import schemas
+from transforms.ingest._documents import choosing, partitions, schemas, text_columns
+from transforms.ingest._documents.csv_files import CsvReader
 from transforms.ingest._documents.files import Suffixes
 from transforms.ingest._documents.json_files import JsonReader
 from transforms.ingest._documents.parquet_files import ParquetReader
-from transforms.ingest._documents.reader import Reader
-from transforms.ingest._documents.text_files import CsvReader, TextReader
+from transforms.ingest._documents.reader import JsonLayout, Quoting, Reader
+from transforms.ingest._documents.table_files import ArrowReader
+from transforms.ingest._documents.text_files import TextReader
 from transforms.ingest._reading import Encoding
-from transforms.source import Extent, InputFile, Inspection, Part, Skipped, Source
+from transforms.source import Choice, Extent, InputFile, Inspection, Part, Skipped, Source
 
 _READERS: dict[str, type[Reader]] = {
-    ".parquet": ParquetReader,
-    ".jsonl": JsonReader,
-    ".ndjson": JsonReader,
-    ".json": JsonReader,
-    ".csv": CsvReader,
-    ".tsv": CsvReader,
-    ".txt": TextReader,
-    ".md": TextReader,
-    ".markdown": TextReader,
+    **dict.fromkeys(choosing.PARQUET, ParquetReader),
+    **dict.fromkeys(choosing.ARROW, ArrowReader),
+    **dict.fromkeys(choosing.JSON, JsonReader),
+    **dict.fromkeys(choosing.CSV, CsvReader),
+    **dict.fromkeys(choosing.PAGES, TextReader),
 }
-_NOT_DATA = {"_meta", "_removed", "_temporary", "__MACOSX", "metadata.json"}
 
 
 class Documents(Source):
-    """Reads Parquet, JSON Lines, JSON arrays, CSV, TSV, text and Markdown files.
+    """Reads Parquet, Arrow, JSON Lines, JSON, CSV, TSV, text and Markdown files.
 
-    All but Parquet may be compressed (`.gz`, `.zst`, `.bz2`, `.xz`). Every column of every input is
-    kept, in one schema. A record that cannot be read goes to the ledger, and the rest of its file is read.
+    Each may be compressed (`.gz`, `.zst`, `.bz2`, `.xz`, `.zip`). Every column of every input is kept, in
+    one schema. A record that cannot be read goes to the ledger, and the rest of its file is read.
     """
+
+    version = 2
 
     require_text: bool = True
     """Refuse inputs that lack the text column. Turn it off where no step needs text."""
@@ -51,10 +50,26 @@ class Documents(Source):
     """The encoding of text files that have no byte-order mark, if it is not UTF-8."""
     delimiter: str | None = Field(None, min_length=1, max_length=1)
     """What parts the cells of CSV and TSV files. By default, the header shows it."""
-    quoting: bool = True
-    """Whether double quotes enclose cells in CSV and TSV files. If not, they are ordinary characters."""
+    quoting: Quoting | None = None
+    """How CSV and TSV cells hold quotes: `true` (doubled, within quotes), `backslash` (as Spark writes them)
+    or `false` (as ordinary characters). By default, each file's rows show it."""
+    header_line: int | None = Field(None, ge=0)
+    """The line of CSV and TSV files that names the columns, or 0 if none does. By default, the first below
+    any title."""
+    json_layout: JsonLayout | None = None
+    """What a JSON file that is one object holds: a single record (`records`), a table's `columns`, or
+    records under their ids (`index`). By default, its keys show it."""
+    records_field: str | None = None
+    """The field that holds the list of records, in a JSON file that is one object."""
     max_record_bytes: ByteSize = Field(ByteSize(128 << 20), gt=0)
-    """The size of the largest JSON record, CSV cell or text file that is read."""
+    """The size of the largest record, row or text file that is read."""
+
+    @field_validator("delimiter")
+    @classmethod
+    def _can_part_cells(cls, delimiter: str | None) -> str | None:
+        if delimiter in ('"', "\\", "\r", "\n"):
+            raise ValueError(f"{delimiter!r} cannot part cells")
+        return delimiter
 
     @field_validator("suffixes")
     @classmethod
@@ -63,37 +78,40 @@ class Documents(Source):
         for suffix in dotted:
             if Suffixes.of(suffix).format not in _READERS:
                 raise ValueError(
-                    f"'{suffix}' files cannot be read. {did_you_mean(suffix, _READERS, 'formats')}"
+                    f"'{suffix}' files cannot be read. {did_you_mean(suffix, sorted(_READERS), 'formats')}"
                 )
         return dotted
 
     def accepts(self, path: str) -> bool:
-        if any(name.startswith(".") or name in _NOT_DATA for name in path.split("/")):
-            return False
-        found = Suffixes.of(path)
-        if found.format not in _READERS or (found.format == ".parquet" and found.compression):
-            return False
-        return not self.suffixes or found.format in self.suffixes or str(found) in self.suffixes
+        return choosing.is_wanted(path, self.suffixes)
+
+    def choose(self, paths: Sequence[str]) -> Choice:
+        return choosing.choose(paths, self.suffixes)
 
     def measure(self, file: InputFile) -> Extent:
-        return self._reader(file).measure()
+        return _reader_for(file)(file, self).measure()
 
     def inspect(self, file: InputFile, part: Part) -> Inspection:
-        return self._reader(file).inspect(part)
+        return _reader_for(file)(file, self).inspect(part)
 
     def merge_schemas(self, inputs: Mapping[str, Sequence[Inspection]]) -> pa.Schema:
-        if self.require_text and self.text_column not in self.required_columns:
-            self._check_each_has_text(inputs)
         schema = schemas.merge(inputs, self.string_columns)
+        if self.require_text:
+            schema = self._with_text(schema, inputs)
         needed = [self.text_column] if self.require_text else []
         needed = list(dict.fromkeys([*needed, *self.required_columns]))
         if not schema.names:
             schema = pa.schema((name, pa.string()) for name in needed or [self.text_column])
+        schema = partitions.with_columns(schema, sorted(inputs), self.string_columns)
         for name in needed:
             if name not in schema.names:
                 raise UsageError(
                     f"no input has a column '{name}'. Their columns are: {', '.join(schema.names)}."
                 )
+        if self.text_column in schema.names and schema.field(self.text_column).type == pa.binary():
+            schema = schema.set(
+                schema.get_field_index(self.text_column), pa.field(self.text_column, pa.string())
+            )
         if self.require_text:
             self._check_text_type(schema.field(self.text_column).type)
         if self.suffix_column:
@@ -104,40 +122,34 @@ class Documents(Source):
     def read(
         self, file: InputFile, part: Part, schema: pa.Schema, context: Context
     ) -> Iterator[pa.Table | Skipped]:
-        for item in self._reader(file).read(part, schema):
+        stand_ins = text_columns.folded_names(schema, self.text_column)
+        in_file = pa.schema([*schema, *((name, pa.string()) for name in stand_ins)])
+        for item in _reader_for(file)(file, self, context.note).read(part, in_file):
             if isinstance(item, Skipped):
                 yield item
                 continue
+            item = partitions.filled(text_columns.fold(item, stand_ins, self.text_column, context), file.path)
             if self.suffix_column:
                 suffix = pa.repeat(str(Suffixes.of(file.path)), len(item))
                 item = item.set_column(schema.get_field_index(self.suffix_column), self.suffix_column, suffix)
             yield from self._complete_rows(item)
 
-    def _reader(self, file: InputFile) -> Reader:
-        return _READERS[Suffixes.of(file.path).format](
-            file=file,
-            text_column=self.text_column,
-            encoding=self.encoding,
-            delimiter=self.delimiter,
-            quoting=self.quoting,
-            string_columns=frozenset([*self.string_columns, *IDENTITY.names]),
-            max_record_bytes=int(self.max_record_bytes),
-        )
-
-    def _check_each_has_text(self, inputs: Mapping[str, Sequence[Inspection]]) -> None:
-        """One input with the column, if only a README, must not hide that the others call it otherwise."""
-        for source in sorted(inputs):
-            names = schemas.column_names(inputs[source])
-            if names and self.text_column not in names and any(part.records for part in inputs[source]):
+    def _with_text(self, schema: pa.Schema, inputs: Mapping[str, Sequence[Inspection]]) -> pa.Schema:
+        """One input with the column, if only a text file, must not hide that the others call it otherwise."""
+        columns = {source: schemas.column_names(inputs[source]) for source in sorted(inputs)}
+        taken = text_columns.stand_ins(columns, schema, self.text_column)
+        for source, names in columns.items() if self.text_column not in self.required_columns else ():
+            lacks_text = names and self.text_column not in names and source not in taken
+            if lacks_text and any(part.records for part in inputs[source]):
                 raise UsageError(
                     f"{source} has no column '{self.text_column}'. Its columns are: {', '.join(names)}. "
-                    "Set `text_column` to the one that holds the text."
-                    + (
-                        " Nothing may stand above the header."
-                        if inputs[source][0].notes.get("untyped")
-                        else ""
-                    )
+                    f"Set `text_column` to the one that holds the text.{_other_causes(inputs[source][0])}"
                 )
+        if not taken:
+            return schema
+        if self.text_column in schema.names and schema.field(self.text_column).type != pa.binary():
+            self._check_text_type(schema.field(self.text_column).type)
+        return text_columns.folded(schema, sorted(set(taken.values())), self.text_column)
 
     def _check_text_type(self, found: pa.DataType) -> None:
         # Some steps take a list of strings for a text; those that do not say so themselves.
@@ -155,3 +167,17 @@ class Documents(Source):
             yield Skipped(position, "missing_value", f"'{name}' is null or missing")
         if len(table):
             yield table
+
+
+def _reader_for(file: InputFile) -> type[Reader]:
+    return _READERS[Suffixes.of(file.path).format]
+
+
+def _other_causes(part: Inspection) -> str:
+    if part.notes.get("untyped"):
+        return (
+            " If those are not the names, set `header_line` to the header's line, or to 0 if there is none."
+        )
+    if part.notes.get("unit") and part.records == 1:
+        return " If one of them holds a list of records, set `records_field` to it."
+    return ""

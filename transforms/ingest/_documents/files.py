@@ -1,35 +1,32 @@
 """Tells a file's format from its name, and opens it so that damage and I/O errors stay apart."""
 
-import bz2
 import io
-import json
-import lzma
-from collections.abc import Callable, Iterator
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
-from isal import igzip, isal_zlib
 
 from transforms.errors import MalformedInput
-from transforms.ingest._reading import Watched
+from transforms.ingest._compression import DAMAGE, decompressed
+from transforms.ingest._reading import Watched, encoding_of, is_lfs_pointer
 from transforms.source import InputFile
 
 BUFFER_BYTES = 1 << 20
 HEAD_BYTES = 1 << 16
 _USUAL_COMPRESSION = 4
 
-_DECOMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
-    ".gz": lambda stream: igzip.IGzipFile(fileobj=stream, mode="rb"),  # type: ignore[no-untyped-call]
-    ".zst": lambda stream: pa.CompressedInputStream(stream, "zstd"),
-    ".zstd": lambda stream: pa.CompressedInputStream(stream, "zstd"),
-    ".bz2": bz2.BZ2File,
-    ".xz": lzma.LZMAFile,
-}
-_SIGNATURES = {b"\x1f\x8b": "gzip", b"\x28\xb5\x2f\xfd": "Zstandard", b"PK\x03\x04": "zip or Excel"}
-_GZIP_ERROR = cast(type[Exception], isal_zlib.error)
-_DAMAGE = (OSError, EOFError, pa.ArrowInvalid, pa.ArrowNotImplementedError, _GZIP_ERROR, lzma.LZMAError)
+_COMPRESSIONS = {".gz", ".gzip", ".bgz", ".zst", ".zstd", ".bz2", ".bzip2", ".xz", ".zip"}
+# Writers name these after `.parquet`, though only the pages inside are compressed.
+_PARQUET_CODECS = {".snappy", ".lz4", ".brotli", ".br"}
+# Rotated logs and numbered shards: `.jsonl.1`, `.jsonl.2024-01-02`, `.jsonl-00000-of-00010`.
+_NUMBERING = re.compile(r"[.-]\d(?:[\d_-]|-of-)*$")
+_ZIP = b"PK\x03\x04"
+_DAMAGE = (*DAMAGE, pa.ArrowInvalid, pa.ArrowNotImplementedError, zipfile.BadZipFile, zlib.error)
 
 
 @dataclass(frozen=True)
@@ -41,12 +38,23 @@ class Suffixes:
 
     @classmethod
     def of(cls, path: str) -> "Suffixes":
-        _, *suffixes = (f".{word}" for word in path.rpartition("/")[2].lower().split("."))
-        compression = suffixes.pop() if suffixes and suffixes[-1] in _DECOMPRESSORS else ""
-        return cls(suffixes[-1] if suffixes else "", compression)
+        name, compression = _NUMBERING.sub("", path.rpartition("/")[2].lower()), ""
+        last = _last_suffix(name)
+        if last in _COMPRESSIONS or (last in _PARQUET_CODECS and name.endswith(f".parquet{last}")):
+            name, compression = _NUMBERING.sub("", name.removesuffix(last)), last
+        return cls(_last_suffix(name), compression)
 
     def __str__(self) -> str:
         return self.format + self.compression
+
+
+def _last_suffix(name: str) -> str:
+    return name[name.rindex(".") :] if "." in name else ""
+
+
+def is_packed(stream: BinaryIO) -> bool:
+    """Whether `open_bytes` is unpacking it, whatever its name says."""
+    return not isinstance(cast(io.BufferedReader, stream).raw, Watched)
 
 
 def estimated_bytes(file: InputFile) -> int:
@@ -61,11 +69,13 @@ def open_bytes(file: InputFile, buffer_bytes: int = BUFFER_BYTES) -> Iterator[Bi
         raise MalformedInput(f"the file is empty, which a whole {compression} file never is")
     with file.open() as original:
         watched = Watched(original)
-        stream: BinaryIO = io.BufferedReader(watched, buffer_bytes)
+        packed = io.BufferedReader(watched, buffer_bytes)
         try:
-            if compression:
-                stream = io.BufferedReader(_DECOMPRESSORS[compression](stream), buffer_bytes)
-            yield stream
+            head = packed.peek(1024)
+            if is_lfs_pointer(head):
+                raise MalformedInput("it is a Git LFS pointer, not the data. Fetch that with `git lfs pull`")
+            stream = _only_member(packed) if head.startswith(_ZIP) else decompressed(packed)
+            yield packed if stream is packed else io.BufferedReader(cast(Any, stream), buffer_bytes)
         except UnicodeError as error:
             raise MalformedInput(
                 f"the text is not in the encoding expected ({error}). "
@@ -77,20 +87,33 @@ def open_bytes(file: InputFile, buffer_bytes: int = BUFFER_BYTES) -> Iterator[Bi
             raise MalformedInput(f"the file is damaged or cut short: {error}") from error
 
 
+def _only_member(packed: BinaryIO) -> BinaryIO:
+    try:
+        archive = zipfile.ZipFile(packed)
+        members = [
+            member
+            for member in archive.infolist()
+            if not member.filename.endswith("/") and not member.filename.startswith("__MACOSX/")
+        ]
+        if len(members) != 1:
+            raise MalformedInput(
+                f"it is a zip or Excel file with {len(members)} members. Unpack or convert it"
+            )
+        return cast(BinaryIO, archive.open(members[0].filename))
+    except (RuntimeError, ValueError) as error:
+        raise MalformedInput(f"the zip file cannot be opened ({error}). Unpack it") from None
+
+
 def read_head(file: InputFile, encoding: str | None) -> tuple[str, str]:
     """The start of a text file, and the encoding to read it in."""
     with open_bytes(file, HEAD_BYTES) as stream:
         head = stream.read(HEAD_BYTES)
-    for signature, name in _SIGNATURES.items():
-        if head.startswith(signature):
-            raise MalformedInput(f"the file holds {name} data, which its suffix does not say")
-    marked = json.detect_encoding(head)
-    encoding = encoding if encoding and marked == "utf-8" else marked
+    encoding = encoding_of(head, encoding or "utf-8", surely_text=True)
     return head.decode(encoding, "replace"), encoding
 
 
 @contextmanager
-def open_text(file: InputFile, encoding: str) -> Iterator[io.TextIOWrapper]:
-    """The file's text, with every line ending in LF."""
+def open_text(file: InputFile, encoding: str, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+    """The file's text. Half of a surrogate pair gets through, so that it does not cost the whole file."""
     with open_bytes(file) as stream:
-        yield io.TextIOWrapper(stream, encoding)
+        yield io.TextIOWrapper(stream, encoding, "surrogatepass", newline)

@@ -1,20 +1,32 @@
 """What each format's reader does, and the step from Python records to Arrow that most share."""
 
+import json
 from abc import ABC, abstractmethod
+from base64 import b64encode
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
-import msgspec
 import pyarrow as pa
 
-from transforms.columns import BATCH_BYTES, BATCH_ROWS, POSITION
+from transforms.columns import BATCH_BYTES, BATCH_ROWS, IDENTITY, POSITION
+from transforms.errors import MalformedInput
 from transforms.ingest._documents.files import estimated_bytes
 from transforms.source import Extent, InputFile, Inspection, Part, Skipped
 
+if TYPE_CHECKING:
+    from transforms.ingest.documents import Documents
+
+Options: TypeAlias = "Documents"
 Record = tuple[int, dict[str, Any]]
 """A position and the fields there."""
 Item = TypeVar("Item")
+Quoting = bool | Literal["backslash"]
+JsonLayout = Literal["records", "columns", "index"]
+
+SLOT_BYTES = 8
+"""What a field takes in Arrow even where it is null."""
 
 
 @dataclass(frozen=True)
@@ -22,12 +34,9 @@ class Reader(ABC):
     """One input file, with the source's options."""
 
     file: InputFile
-    text_column: str
-    encoding: str | None
-    delimiter: str | None
-    quoting: bool
-    string_columns: frozenset[str]
-    max_record_bytes: int
+    options: Options
+    note: Callable[[str], None] = lambda message: None
+    """Tells the user what was taken for granted."""
 
     def measure(self) -> Extent:
         return Extent(estimated_bytes(self.file))
@@ -38,20 +47,57 @@ class Reader(ABC):
     @abstractmethod
     def read(self, part: Part, schema: pa.Schema) -> Iterator[pa.Table | Skipped]: ...
 
+    @property
+    def limit(self) -> int:
+        return int(self.options.max_record_bytes)
+
+    @property
+    def string_columns(self) -> frozenset[str]:
+        return frozenset([*self.options.string_columns, *IDENTITY.names])
+
     def too_large(self, position: int) -> Skipped:
-        return Skipped(position, "too_large", f"over max_record_bytes ({self.max_record_bytes})")
+        return Skipped(position, "too_large", f"over max_record_bytes ({self.limit})")
+
+    def mended(self, text: str) -> str:
+        """Half of a surrogate pair, as is left by cutting an emoji in two, cannot be stored as UTF-8."""
+        try:
+            text.encode()
+        except UnicodeEncodeError:
+            self.note("Half of a surrogate pair was replaced by U+FFFD in some records.")
+            return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return text
 
 
-def batches(items: Iterable[Item], size_of: Callable[[Item], int]) -> Iterator[list[Item]]:
+def check_names(names: Iterable[str], advice: str = "") -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise MalformedInput(f"it has {count} columns called '{name}'{advice}")
+        # pyarrow cuts a name short there, so that two fields may become one.
+        if "\0" in name:
+            raise MalformedInput(f"the name of the field {name!r} holds a NUL character")
+
+
+def batches(
+    items: Iterable[Item], size_of: Callable[[Item], int], rows: int = BATCH_ROWS
+) -> Iterator[list[Item]]:
     batch, size = [], 0
     for item in items:
         batch.append(item)
         size += size_of(item)
-        if size >= BATCH_BYTES or len(batch) >= BATCH_ROWS:
+        if size >= BATCH_BYTES or len(batch) >= rows:
             yield batch
             batch, size = [], 0
     if batch:
         yield batch
+
+
+def leaves(data_type: pa.DataType) -> int:
+    return sum(leaves(data_type.field(index).type) for index in range(data_type.num_fields)) or 1
+
+
+def rows_at_once(schema: pa.Schema) -> int:
+    """A wide schema makes short records large, since every row has every field."""
+    return max(1, min(BATCH_ROWS, BATCH_BYTES // (SLOT_BYTES * leaves(pa.struct(schema)))))
 
 
 @dataclass
@@ -83,13 +129,15 @@ class Records:
             yield with_positions(columns, schema, self.positions)
 
 
+_json_text = json.JSONEncoder(
+    ensure_ascii=False, separators=(",", ":"), default=lambda data: b64encode(data).decode()
+).encode
+
+
 def to_array(values: list[Any], data_type: pa.DataType) -> pa.Array:
     """In a string column, a value of another type becomes its JSON text."""
     if data_type == pa.string() and not set(map(type, values)) <= {str, type(None)}:
-        values = [
-            value if value is None or isinstance(value, str) else msgspec.json.encode(value)
-            for value in values
-        ]
+        values = [value if value is None or isinstance(value, str) else _json_text(value) for value in values]
     return pa.array(values, data_type)
 
 

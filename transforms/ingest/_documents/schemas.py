@@ -1,6 +1,7 @@
 """Joins what was found in every input into one schema, or names the two values that disagree."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
@@ -9,26 +10,36 @@ import pyarrow as pa
 from transforms.columns import IDENTITY
 from transforms.errors import UsageError
 from transforms.ingest._documents import json_types
+from transforms.ingest._documents.arrow_types import is_any_list, map_types, storable
 from transforms.ingest._documents.json_types import FieldPath
 from transforms.source import Inspection
+
+_ANY_SPARSENESS_BELOW = 20_000_000
+_MOST_SLOTS_PER_BYTE = 4
+_BYTES = "binary data"
 
 
 def column_names(parts: Sequence[Inspection]) -> list[str]:
     """An input's own columns, in order of first appearance."""
     found = (path[0] for part in parts for path, _ in part.notes.get("found", ()))
     names = dict.fromkeys([*(name for part in parts for name in part.schema.names), *found])
-    return [name for name in names if name not in IDENTITY.names]
+    for name in IDENTITY.names:
+        names.pop(name, None)
+    return list(names)
 
 
-def merge(inputs: Mapping[str, Sequence[Inspection]], string_columns: Sequence[str]) -> pa.Schema:
+def merge(inputs: Mapping[str, Sequence[Inspection]], string_columns: Collection[str]) -> pa.Schema:
     columns: dict[str, _Column] = {}
     for source in sorted(inputs):
         for name in column_names(inputs[source]):
             columns.setdefault(name, _Column(name))
         first_position = 0
         for part in inputs[source]:
+            empty = set(part.notes.get("empty", ()))
             for stored in part.schema:
-                if stored.name in columns:
+                if stored.name in columns and stored.name in empty:
+                    columns[stored.name].if_empty.append(stored)
+                elif stored.name in columns:
                     columns[stored.name].add_stored(stored, source, part.notes.get("untyped", False))
             for path, kinds in part.notes.get("found", ()):
                 if path[0] in columns:
@@ -38,10 +49,12 @@ def merge(inputs: Mapping[str, Sequence[Inspection]], string_columns: Sequence[s
                     }
                     columns[path[0]].add_json(tuple(path), places)
             first_position += part.span
-    return pa.schema(
+    schema = pa.schema(
         pa.field(name, pa.string()) if name in string_columns else column.merged()
         for name, column in columns.items()
     )
+    _refuse_sparse(schema, inputs)
+    return schema
 
 
 @dataclass
@@ -51,6 +64,8 @@ class _Column:
     """Where each of its fields first held each kind of value."""
     in_json: dict[FieldPath, set[str]] = field(default_factory=dict)
     stored: list[pa.Field] = field(default_factory=list)
+    if_empty: list[pa.Field] = field(default_factory=list)
+    """As it is in files where it has no value. Such a type counts only if there is no other."""
     in_csv: bool = False
 
     def add_json(self, path: FieldPath, places: dict[str, str]) -> None:
@@ -69,8 +84,14 @@ class _Column:
         # A CSV cell has no type, so it conflicts with nothing: the other inputs' values become text too.
         if self.in_csv:
             return pa.field(self.name, pa.string())
+        # Older writers do not mark their text as such.
+        if self.first.get((self.name,), {}).keys() == {json_types.TEXT, _BYTES}:
+            return pa.field(self.name, pa.string())
         self._refuse_conflicts()
-        types = [stored.type for stored in self.stored]
+        fields = self.stored if any(self.first.values()) else self.if_empty[:1] or self.stored
+        types = [stored.type for stored in fields]
+        if len(set().union(*map(_zones, types))) > 1:
+            types = [map_types(each, _in_utc) for each in types]
         if self.in_json:
             types.append(json_types.arrow_type((self.name,), self.in_json))
         try:
@@ -78,9 +99,9 @@ class _Column:
             (merged,) = pa.unify_schemas(schemas, promote_options="permissive").types
         except (pa.ArrowTypeError, pa.ArrowInvalid) as error:
             raise self._conflict((self.name,), f"has types that cannot be joined ({error})") from None
-        metadata = [stored.metadata for stored in self.stored]
+        metadata = [stored.metadata for stored in fields]
         agreed = metadata and not self.in_json and all(each == metadata[0] for each in metadata)
-        return pa.field(self.name, _map_types(merged, _storable), metadata=metadata[0] if agreed else None)
+        return pa.field(self.name, map_types(merged, storable), metadata=metadata[0] if agreed else None)
 
     def _refuse_conflicts(self) -> None:
         for path, places in sorted(self.first.items(), key=lambda item: (len(item[0]), str(item[0]))):
@@ -100,43 +121,44 @@ class _Column:
         )
 
 
-def plain_field(stored: pa.Field) -> pa.Field:
-    """A Parquet column without what only says how its writer held it in memory."""
-    metadata = {
-        key: value for key, value in (stored.metadata or {}).items() if not key.startswith(b"PARQUET:")
-    }
-    return pa.field(stored.name, _map_types(stored.type, _plain), metadata=metadata or None)
+def _in_utc(data_type: pa.DataType) -> pa.DataType:
+    zoned = pa.types.is_timestamp(data_type) and data_type.tz
+    return pa.timestamp(data_type.unit, "UTC") if zoned else data_type
 
 
-def _plain(data_type: pa.DataType) -> pa.DataType:
-    if isinstance(data_type, pa.BaseExtensionType):
-        return _map_types(data_type.storage_type, _plain)
-    if pa.types.is_dictionary(data_type):
-        return _plain(data_type.value_type)
-    if data_type in (pa.large_string(), pa.string_view()):
-        return pa.string()
-    return pa.binary() if data_type in (pa.large_binary(), pa.binary_view()) else data_type
+def _zones(data_type: pa.DataType) -> set[str]:
+    if pa.types.is_timestamp(data_type):
+        return {data_type.tz} - {None}
+    return set().union(*(_zones(data_type.field(index).type) for index in range(data_type.num_fields)))
 
 
-def _storable(data_type: pa.DataType) -> pa.DataType:
-    """Parquet has no struct without fields, and not every reader takes its null type."""
-    if data_type == pa.struct([]):
-        return pa.map_(pa.string(), pa.string())
-    return pa.string() if pa.types.is_null(data_type) else data_type
+def _refuse_sparse(schema: pa.Schema, inputs: Mapping[str, Sequence[Inspection]]) -> None:
+    """Every object gets every key that any has, so many keys that few share would fill memory with nulls."""
+    items: Counter[FieldPath] = Counter()
+    size = 0
+    for part in (part for parts in inputs.values() for part in parts if "items" in part.notes):
+        items.update({(): part.records or 0} | {tuple(path): count for path, count in part.notes["items"]})
+        size += part.notes["bytes"]
 
+    def slots(path: FieldPath, data_type: pa.DataType, count: int) -> int:
+        if pa.types.is_struct(data_type):
+            return sum(slots((*path, child.name), child.type, count) for child in data_type)
+        if pa.types.is_list(data_type):
+            return count + slots((*path, None), data_type.value_type, items[*path, None])
+        return count
 
-def _map_types(data_type: pa.DataType, change: Callable[[pa.DataType], pa.DataType]) -> pa.DataType:
-    if pa.types.is_struct(data_type):
-        data_type = pa.struct([(child.name, _map_types(child.type, change)) for child in data_type])
-    elif pa.types.is_map(data_type):
-        data_type = pa.map_(_map_types(data_type.key_type, change), _map_types(data_type.item_type, change))
-    elif _is_list(data_type):
-        data_type = pa.list_(_map_types(data_type.value_type, change))
-    return change(data_type)
-
-
-def _is_list(data_type: pa.DataType) -> bool:
-    return type(data_type) in (pa.ListType, pa.LargeListType, pa.FixedSizeListType)
+    found = {column.name: slots((column.name,), column.type, items[()]) for column in schema}
+    if (total := sum(found.values())) > max(_ANY_SPARSENESS_BELOW, _MOST_SLOTS_PER_BYTE * size):
+        name = max(found, key=found.__getitem__)
+        raise UsageError(
+            f"the JSON records have so many different keys that their {size:,} bytes would become "
+            f"{total:,} values, nearly all null. "
+            + (
+                f"To keep '{name}' as JSON text, set the option `string_columns` to [{name}]."
+                if found[name] > items[()]
+                else "Move the rare keys into one object, and name that in the option `string_columns`."
+            )
+        )
 
 
 def _kinds_in(path: FieldPath, data_type: pa.DataType) -> Iterator[tuple[FieldPath, str]]:
@@ -144,7 +166,7 @@ def _kinds_in(path: FieldPath, data_type: pa.DataType) -> Iterator[tuple[FieldPa
         yield path, json_types.OBJECT
         for child in data_type:
             yield from _kinds_in((*path, child.name), child.type)
-    elif _is_list(data_type):
+    elif is_any_list(data_type):
         yield path, json_types.LIST
         yield from _kinds_in((*path, None), data_type.value_type)
     elif not pa.types.is_null(data_type):
@@ -154,6 +176,11 @@ def _kinds_in(path: FieldPath, data_type: pa.DataType) -> Iterator[tuple[FieldPa
             json_types.INTEGER: pa.types.is_integer,
             json_types.FRACTION: pa.types.is_floating,
             "a decimal": pa.types.is_decimal,
+            "a timestamp with a time zone": lambda each: pa.types.is_timestamp(each) and each.tz,
             "a timestamp": pa.types.is_timestamp,
+            "a time of day": pa.types.is_time,
+            "a duration": pa.types.is_duration,
+            "a map": pa.types.is_map,
+            _BYTES: lambda each: pa.types.is_binary(each) or pa.types.is_fixed_size_binary(each),
         }
         yield path, next((kind for kind, test in kinds.items() if test(data_type)), str(data_type))
