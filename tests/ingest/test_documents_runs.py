@@ -96,15 +96,15 @@ def test_the_language_recipe_keeps_prose_in_any_language(folder, tmp_path):
         None,
     ]
     (folder / "a.jsonl").write_bytes(jsonl(*({"text": text} for text in [*PROSE.values(), *junk])))
-    options = {"text_column": "text", "lang_id.model_url": LID_176}
+    options = {"lang_id.model_url": LID_176}
     summary = build("language", folder, tmp_path / "out", options=options)
     assert not summary.errors
     assert rows(tmp_path / "out", "filter")["lang"].to_pylist() == list(PROSE)
     removed = {
         step: ledger(tmp_path / "out", step)["dpk_position"].to_pylist()
-        for step in ("ededup", "fdedup", "filter")
+        for step in ("ededup", "fdedup", "rules")
     }
-    assert removed == {"ededup": [3], "fdedup": [4], "filter": [5, 6, 7, 8]}
+    assert removed == {"ededup": [3], "fdedup": [4], "rules": [5, 6, 7, 8]}
     assert summary["tokenization"].rows_out == 3
 
 
