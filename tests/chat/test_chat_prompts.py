@@ -3,18 +3,12 @@ import json
 import pyarrow as pa
 import pytest
 
-from tests.chat.chat_kit import BRIEF, TOOLS, model_folder, sums
-from tests.transform_kit import apply
+from tests.chat.chat_kit import BRIEF, TOOLS, convert, model_folder, sums
+from transforms.chat._template import Renderer
 from transforms.chat.chat_prompts import ChatPrompts
 from transforms.errors import UsageError
 
-USUAL = ChatPrompts()
 USER = {"role": "user", "content": "Hi"}
-
-
-def convert(records, transform=USUAL):
-    result = apply(transform, pa.Table.from_struct_array(pa.array(records)))
-    return result.rows.to_pylist(), result.ledger.to_pylist()
 
 
 def test_a_question_becomes_a_verl_row():
@@ -49,6 +43,25 @@ def test_what_the_template_adds_counts_towards_the_limit():
         {"messages": [USER, {"role": "assistant", "content": "4"}]},
         {"messages": [USER, {"role": "assistant", "content": "It is 4."}], "answer": "4"},
         {"prompt": [USER], "reward_model": {"style": "rule", "ground_truth": "4"}},
+        {"prompt": "Hi", "reward_model": {"style": "rule", "ground_truth": "4"}},
+        {"messages": str([USER]), "answer": "4"},
+        {"messages": {"role": ["user", "assistant"], "content": ["Hi", "4"]}},
+        {"messages": [{"role": "user", "content": [{"type": "text", "text": "Hi"}]}], "answer": "4"},
+        {
+            "messages": [
+                {"role": "user", "parts": [{"text": "Hi"}]},
+                {"role": "model", "parts": [{"text": "4"}]},
+            ]
+        },
+        {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "4"}]},
+        {"conversation": [{"role": "Human", "content": "Hi"}], "answer": "4"},
+        {"instruction": "Hi", "input": "", "output": "4"},
+        {"input": "Hi", "output": "4"},
+        {"prompt": "Hi", "completion": "4"},
+        {"prompt": [USER], "completion": [{"role": "assistant", "content": "4"}]},
+        {"question": "Hi", "response": "4", "system_prompt": ""},
+        {"problem": "Hi", "solution": "4"},
+        {"problem": "Hi", "solution": "Two and two are 4.", "answer": "4"},
     ],
 )
 def test_every_usual_form_gives_the_same_row(record):
@@ -77,10 +90,10 @@ def test_an_answer_of_any_type_becomes_text(answer, text):
         ({"question": "Hi", "answer": float("nan")}, "no_answer"),
         ({"messages": ["Hi"], "answer": "4"}, "bad_messages"),
         ({"messages": USER, "answer": "4"}, "bad_messages"),
-        ({"messages": str([USER]), "answer": "4"}, "bad_messages"),
+        ({"messages": json.dumps([USER])[:-1], "answer": "4"}, "bad_messages"),
         ({"messages": '[{"role": "user", "content": "\\ud83d"}]', "answer": "4"}, "bad_messages"),
-        ({"messages": [{"from": "human", "value": "Hi"}], "answer": "4"}, "bad_messages"),
-        ({"messages": [{"role": "user", "content": [{"text": "Hi"}]}], "answer": "4"}, "bad_messages"),
+        ({"messages": [{"from": "Alice", "value": "Hi"}], "answer": "4"}, "bad_messages"),
+        ({"messages": [{"role": "user", "content": [{"type": "file"}]}], "answer": "4"}, "bad_messages"),
         ({"messages": [USER | {"tool_calls": [{"id": "1"}]}], "answer": "4"}, "bad_messages"),
     ],
 )
@@ -99,7 +112,7 @@ def test_a_row_keeps_what_it_brought():
     record = {"q": "Hi", "a": "4", "level": 3, "data_source": "mine", "extra_info": own}
     transform = ChatPrompts(prompt_column="q", answer_column="a", extra_columns=["level"], test_fraction=0)
     (row,), _ = convert([record], transform)
-    assert row["extra_info"] == own | {"split": "train", "level": 3}
+    assert row["extra_info"] == own | {"split": "test", "level": 3}
     assert (row["data_source"], row["q"]) == ("mine", "Hi")
 
 
@@ -154,10 +167,42 @@ def test_a_missing_or_broken_template_is_refused_at_the_start(tmp_path, template
     [
         ({}, {"query": ["Hi"]}, "Set `prompt_column` to one of: query"),
         ({"answer_column": "anser"}, {"question": ["Hi"], "answer": ["4"]}, "Did you mean 'answer'"),
-        ({}, {"question": ["Hi"], "extra_info": ["note"]}, "not objects"),
-        ({}, {"question": ["Hi"], "extra_info": [{"index": "a"}]}, "must hold integers"),
+        ({}, {"question": ["Hi"], "extra_info": [3]}, "not objects"),
     ],
 )
 def test_unfit_columns_are_refused_at_the_start(options, columns, message):
     with pytest.raises(UsageError, match=message):
         ChatPrompts(**options).output_schema(pa.table(columns).schema)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{% for i in range(99999) %}{% for j in range(99999) %}{% endfor %}{% endfor %}",
+        "{{ 9 ** (9 ** 9) }}",
+    ],
+)
+def test_a_template_is_stopped_after_its_time(template):
+    renderer = Renderer({}, seconds=0.2)
+    with pytest.raises(UsageError, match=r"template takes over 0.2 seconds"):
+        renderer.render([(template, {})])
+    assert renderer.render([("{{ word }}", {"word": "next"})]) == ["next"]
+
+
+@pytest.mark.parametrize(
+    ("template", "message"),
+    [
+        ("{{ 'x' | center(9 * 10 ** 9) }}", "GiB of memory"),
+        ("{{ 'x' * 2000000 }}", "prints over 1,000,000 characters"),
+        pytest.param("x" * 1_000_001, "has over 1,000,000 characters", id="long"),
+        ("{{ messages | no_such_filter }}", "cannot be compiled"),
+    ],
+)
+def test_a_template_that_passes_a_limit_stops_the_run(tmp_path, template, message):
+    with pytest.raises(UsageError, match=message):
+        convert(sums([1]), ChatPrompts(tokenizer=model_folder(tmp_path, chat_template=template)))
+
+
+def test_a_huge_prompt_costs_one_row():
+    rows, (removed,) = convert([{"question": "Why? " * 1_000_000, "answer": 1}, *sums([1])])
+    assert (len(rows), removed["reason"]) == (1, "too_long")

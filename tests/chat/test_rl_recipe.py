@@ -1,7 +1,11 @@
+import json
+
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 
-from tests.chat.chat_kit import BRIEF, sums, write_jsonl
+from dpk_assets import BuildFailed
+from tests.chat.chat_kit import BRIEF, Built, picture, sums, verl_row, write_jsonl
 from tests.pipeline_kit import build, ledger, rows
 
 
@@ -73,7 +77,87 @@ def test_its_own_files_can_be_read_again(tmp_path):
         assert set(table["agent_name"].to_pylist()) == {"tool"}
 
 
-def test_keeping_nothing_gives_files_with_no_rows(tmp_path):
-    write_jsonl(tmp_path / "in/a.jsonl", sums(range(3)))
-    build("rl", tmp_path / "in", tmp_path / "out", options={"chat_prompts": {"max_prompt_length": 1}})
-    assert [len(table) for table in splits(tmp_path / "out").values()] == [0, 0]
+def test_a_run_with_nothing_left_writes_no_file(tmp_path):
+    assert Built(tmp_path, {"a.jsonl": sums(range(3))}).files
+    assert not Built(tmp_path, {}, max_prompt_length=1).files
+
+
+@pytest.mark.parametrize("answers", [("54", "56", "54"), ("56", "54", "54")])
+def test_row_order_does_not_choose_the_reward(tmp_path, answers):
+    built = Built(tmp_path, {"a.jsonl": [{"question": "7 times 8?", "answer": each} for each in answers]})
+    assert sorted(built.truths) == ["54", "56"]
+    assert rows(built.output, "ededup")["answers_differ"].to_pylist() == [True, True]
+    assert "several answers" in built.notes
+
+
+def test_rows_that_differ_only_in_what_the_reward_sees_are_no_duplicates(tmp_path):
+    infos = [{"index": 0, "seed": 1}, {"index": 1, "seed": 2}, {"index": 2, "seed": 1}]
+    built = Built(tmp_path, {"a.parquet": [verl_row("Play.", "won", extra_info=info) for info in infos]})
+    assert [row["extra_info"] for row in built.rows] == infos[:2]
+
+
+@pytest.mark.parametrize("truth", [8, 2.5, "", ["a", "b"], {"target": ["heron"], "points": 2}])
+def test_a_file_in_verls_layout_passes_unchanged(tmp_path, truth):
+    def record(number):
+        parts = [{"type": "text", "text": f"Question {number}"}]
+        return {
+            "data_source": "quiz",
+            "prompt": [
+                {"content": parts, "role": "user", "name": "first"},
+                {"content": [{"type": "text", "text": "Well,"}], "role": "assistant", "name": None},
+            ],
+            "ability": None,
+            "reward_model": {"ground_truth": truth, "style": "rule-lighteval", "weight": 0.5},
+            "extra_info": {"index": f"id-{number}", "tools_kwargs": {"search": {"top": 3}}},
+            "images": [{"bytes": picture("red"), "path": None}],
+            "agent_name": "tool_agent",
+            "question": "Another question",
+            "answer": [number],
+            "system": "Unused",
+            "prompt_length": 2**40 + number,
+        }
+
+    records = [record(number) for number in range(30)]
+    built = Built(tmp_path, {"rows.parquet": records})
+    assert [{key: row[key] for key in row if not key.startswith("dpk_")} for row in built.rows] == records
+
+
+def test_verls_rows_and_plain_ones_join(tmp_path):
+    own = [verl_row("Legs of a spider?", 8, extra_info={"index": "a"})]
+    built = Built(tmp_path, {"a.parquet": own, "b.jsonl": sums([2])})
+    assert built.truths == [8, 4]
+    with pytest.raises(BuildFailed, match=r"c\.jsonl .* `documents.string_columns` to \[.*reward_model\]"):
+        Built(tmp_path, {"c.jsonl": [{"question": "After winter?", "answer": "spring"}]})
+    built = Built(tmp_path, {}, documents={"string_columns": ["reward_model"]})
+    assert built.truths == ["8", "4", "spring"]
+
+
+def test_columns_whose_types_differ_need_no_option(tmp_path):
+    files = {
+        "a.parquet": [verl_row("Legs of a spider?", 8)],
+        "b.jsonl": [verl_row("After winter?", "spring"), verl_row("Two birds?", ["heron", "egret"])],
+        "c.jsonl": [{"prompt": "1+1?", "completion": 2}, {"prompt": "Hi", "completion": "Hello"}],
+    }
+    assert Built(tmp_path, files).truths == ["8", "spring", '["heron", "egret"]', "2", "Hello"]
+
+
+def test_an_object_as_answer_keeps_its_own_keys(tmp_path):
+    answers = [{"name": "Ada", "age": None}, {"city": "Oslo"}]
+    built = Built(tmp_path, {"a.jsonl": [{"question": f"Who {each}?", "answer": each} for each in answers]})
+    assert list(map(json.loads, built.truths)) == answers
+
+
+def test_an_unknown_data_source_is_named(tmp_path):
+    known = verl_row("2+2?", "4", data_source="openai/gsm8k")
+    assert "no reward function" not in Built(tmp_path, {"a.jsonl": [known]}).notes
+    notes = Built(tmp_path, {"b.jsonl": [verl_row("3+3?", "6", data_source="MATH-500")]}).notes
+    assert "no reward function for the data_source 'MATH-500'" in notes
+    assert "such as HuggingFaceH4/MATH-500" in notes
+
+
+def test_columns_that_go_nowhere_are_named(tmp_path):
+    records = [{"question": "Which?", "choices": ["a", "b"], "answer": 0}]
+    assert "sees choices" in Built(tmp_path, {"a.jsonl": records}).notes
+    built = Built(tmp_path, {}, context_columns=["choices"])
+    assert built.questions("train") == {'Which?\n\n["a", "b"]'}
+    assert "sees" not in built.notes

@@ -1,9 +1,12 @@
 """`chat_prompts` renders without transformers. These tests hold the two equal."""
 
-import pytest
-from transformers import AutoTokenizer
+import json
 
-from tests.chat.chat_kit import BRIEF, MODEL, TOOLS, model_folder
+import pytest
+import tokenizers
+from transformers import AutoTokenizer, Qwen2VLImageProcessorPil
+
+from tests.chat.chat_kit import BRIEF, MODEL, TOOLS, convert, model_folder, picture
 from tests.transform_kit import apply
 from transforms.chat.chat_prompts import ChatPrompts
 
@@ -51,3 +54,54 @@ def test_text_and_length_equal_those_of_transformers(tmp_path, layout):
         if layout == "hub":
             ids = tokenizer.apply_chat_template(CHATS, return_dict=False, **options)
             assert rows["prompt_length"].to_pylist() == list(map(len, ids))
+
+
+AWKWARD = ["\n\n1" * 9, "x   12345  (a)'S", "cafe\u0301 नमस्ते", " <|im_end|>the the<|im_end|>the"]
+
+
+@pytest.mark.parametrize(
+    ("name", "model_type"),
+    [
+        ("GPT2Tokenizer", "llama"),
+        ("GPTNeoXTokenizerFast", None),
+        ("CohereTokenizerFast", None),
+        ("Qwen2Tokenizer", "qwen3"),
+        ("Qwen2Tokenizer", "qwen3_5"),
+        ("LlamaTokenizerFast", "qwen2"),
+        ("LlamaTokenizer", None),
+        ("GemmaTokenizer", None),
+        ("PreTrainedTokenizerFast", "llama"),
+        (None, "gpt2"),
+    ],
+)
+def test_lengths_are_those_of_the_class_that_transformers_builds(tmp_path, name, model_type):
+    trained = tokenizers.Tokenizer(tokenizers.models.BPE())
+    if name in ("LlamaTokenizer", "GemmaTokenizer"):
+        trained.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
+    else:
+        trained.pre_tokenizer = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False)
+    special = ["<unk>", "<|im_end|>"]
+    trained.train_from_iterator(AWKWARD, tokenizers.trainers.BpeTrainer(special_tokens=special))
+    trained.save(str(tmp_path / "tokenizer.json"))
+    settings = {"tokenizer_class": name, "chat_template": "{{ messages[0].content }}"}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(settings))
+    if model_type:
+        (tmp_path / "config.json").write_text(json.dumps({"model_type": model_type}))
+    rows, _ = convert(
+        [{"question": text, "answer": 1} for text in AWKWARD], ChatPrompts(tokenizer=str(tmp_path))
+    )
+    theirs = AutoTokenizer.from_pretrained(tmp_path)(AWKWARD, add_special_tokens=False)["input_ids"]
+    assert [row["prompt_length"] for row in rows] == list(map(len, theirs))
+
+
+def test_a_picture_counts_as_many_tokens_as_the_processor_makes(tmp_path):
+    processor = Qwen2VLImageProcessorPil(size={"shortest_edge": 56 * 56, "longest_edge": 280 * 280})
+    processor.save_pretrained(tmp_path)
+    template = "{% for part in messages[0].content if part.type == 'image' %}<|im_end|>{% endfor %}"
+    transform = ChatPrompts(tokenizer=model_folder(tmp_path, chat_template=template))
+    sizes = [(10, 10), (100, 60), (333, 150), (840, 560)]
+    rows, _ = convert(
+        [{"question": "?", "answer": 1, "image": picture("red", size)} for size in sizes], transform
+    )
+    patches = [processor.get_number_of_image_patches(height, width, {}) for width, height in sizes]
+    assert [row["prompt_length"] for row in rows] == [count // 4 for count in patches]

@@ -1,21 +1,23 @@
 """A model's chat template, rendered as transformers renders it."""
 
-import json
-from collections.abc import Callable, Mapping
-from datetime import datetime
-from functools import partial
-from typing import Any, NoReturn
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import weakref
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from jinja2 import TemplateError, TemplateSyntaxError, nodes
-from jinja2.ext import Extension, loopcontrols
-from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from jinja2 import TemplateSyntaxError
 
+from transforms.chat._renderer import MAX_CHARACTERS, MAX_SECONDS, Stopped, environment
 from transforms.errors import UsageError
 from transforms.tokens._tokenizer import Tokenizer
 
-# Some templates print today's date, and no result may depend on the clock.
-TODAY = datetime(2025, 1, 1)
+# Few enough that their texts are far from the renderer's memory limit.
+CONVERSATIONS_AT_ONCE = 128
+_ADVICE = "Set `chat_template` to a file with another."
 
 
 def model_template(tokenizer: Tokenizer, with_tools: bool) -> str:
@@ -24,7 +26,9 @@ def model_template(tokenizer: Tokenizer, with_tools: bool) -> str:
         return source
     if source := _text_beside(tokenizer, "chat_template.jinja"):
         return source
-    entry = tokenizer.settings("tokenizer_config.json").get("chat_template")
+    # The first is a processor's, which verl prefers to its tokenizer.
+    entry = tokenizer.settings("chat_template.json").get("chat_template")
+    entry = entry or tokenizer.settings("tokenizer_config.json").get("chat_template")
     if isinstance(entry, list):
         named = {each["name"]: each["template"] for each in entry}
         entry = named["tool_use"] if with_tools and "tool_use" in named else named.get("default")
@@ -49,32 +53,61 @@ def special_tokens(tokenizer: Tokenizer) -> dict[str, str]:
     return {name: value for name, value in spelled.items() if isinstance(value, str)}
 
 
-def compile_template(source: str, variables: Mapping[str, Any]) -> Callable[..., str]:
-    """A function of `messages=`. A template is a stranger's code, so it runs in Jinja's sandbox."""
-    environment = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=[loopcontrols, _GenerationTag]
-    )
-    environment.filters["tojson"] = partial(json.dumps, ensure_ascii=False)
-    environment.globals.update(raise_exception=_refuse, strftime_now=lambda layout: TODAY.strftime(layout))
+def check_template(source: str) -> None:
+    """Only parses, since compiling already works out a template's constant expressions."""
+    if len(source) > MAX_CHARACTERS:
+        raise UsageError(f"the chat template has over {MAX_CHARACTERS:,} characters. {_ADVICE}")
     try:
-        template = environment.from_string(source)
+        environment().parse(source)
     except TemplateSyntaxError as error:
         raise UsageError(f"the chat template has an error in line {error.lineno}: {error.message}") from None
-    return partial(template.render, **variables)
+    except RecursionError:
+        raise UsageError(f"the chat template is nested too deeply. {_ADVICE}") from None
 
 
-def _refuse(message: str) -> NoReturn:
-    raise TemplateError(message)
+class Renderer:
+    """Runs templates in a process of its own, which lives as long as this object."""
+
+    def __init__(self, variables: Mapping[str, Any], seconds: float = MAX_SECONDS) -> None:
+        self._variables, self._seconds = dict(variables), seconds
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def render(self, requests: Sequence[tuple[str, Mapping[str, Any]]]) -> list[str]:
+        """The text for each template and its further variables, or a `Refused`."""
+        starts = range(0, len(requests), CONVERSATIONS_AT_ONCE)
+        return [text for at in starts for text in self._ask(requests[at : at + CONVERSATIONS_AT_ONCE])]
+
+    def _ask(self, requests: Sequence[tuple[str, Mapping[str, Any]]]) -> list[str]:
+        # An exchange that is cut short must not leave its answer for the next one.
+        process, self._process = self._process or self._start(), None
+        assert process.stdin and process.stdout
+        try:
+            process.stdin.write(pickle.dumps((self._seconds, self._variables, requests)))
+            process.stdin.flush()
+            texts: list[str] = pickle.load(process.stdout)
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            if (status := process.wait()) != -signal.SIGPROF:
+                raise RuntimeError(f"the chat template's process ended with status {status}") from None
+            texts = [Stopped(f"takes over {self._seconds} seconds of CPU time for one prompt")]
+        if isinstance(texts[-1], Stopped):
+            raise UsageError(f"the chat template {texts[-1]}. {_ADVICE}")
+        self._process = process
+        return texts
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-c", "from transforms.chat._renderer import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        weakref.finalize(self, _end, process)
+        return process
 
 
-class _GenerationTag(Extension):
-    """`{% generation %}` marks the assistant's text for loss masks, and prints nothing of its own."""
-
-    tags = {"generation"}
-
-    def parse(self, parser: Parser) -> nodes.Node:
-        next(parser.stream)
-        return nodes.Scope(parser.parse_statements(("name:endgeneration",), drop_needle=True))
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    process.kill()
+    process.communicate()
 
 
 def _text_beside(tokenizer: Tokenizer, filename: str) -> str | None:

@@ -1,35 +1,48 @@
+from __future__ import annotations
+
 import hashlib
-import json
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import pyarrow as pa
 from pydantic import Field
 
 from transforms.base import Context, Filter, LocalPath, Threshold, Verdict
-from transforms.chat._messages import Messages, Unusable, as_text, is_blank, read_messages
+from transforms.chat import _layout as layout
+from transforms.chat._conversations import PROMPT_COLUMNS
+from transforms.chat._examples import Example, Examples
+from transforms.chat._layout import FACTS, LENGTH, SPLIT, TASK, TEXT, TOOLS, WITH_CALLS
+from transforms.chat._rewards import CODE, SEARCH, reward_of
+from transforms.chat._splits import draw, key, marked_side, question_key
+from transforms.chat._values import Row, Unusable, as_text, without_nulls
+from transforms.columns import IDENTITY, SOURCE
 from transforms.errors import UsageError
 from transforms.tokens._tokenizer import Tokenizer
 
-PROMPT_COLUMNS = ("messages", "prompt", "question", "problem")
-ANSWER_COLUMNS = ("answer", "ground_truth", "reward_model")
-LENGTH = "prompt_length"
+if TYPE_CHECKING:
+    from transforms.chat._measure import Measure
+
+# With more rows alive at once, Python's garbage collector takes a quarter of the time.
+ROWS_AT_ONCE = 256
+_LEDGER = dict.fromkeys(["reason", "detail", "measure"], pa.string())
 
 
 class ChatPrompts(Filter):
-    """Turns questions and answers, or ready messages, into verl's schema for reinforcement learning.
+    """Turns questions and answers, or conversations, into verl's schema for reinforcement learning.
 
-    It adds `data_source`, `prompt`, `ability`, `reward_model` and `extra_info`, and also `prompt_text`
-    (the prompt in the model's chat template, with the generation prompt and tools) and `prompt_length`
-    (its tokens). A row's own `extra_info` is kept. To it come `split` and, unless it has one, `index`;
-    both follow from the prompt's content alone. An assistant's reply at the end is no part of the
-    prompt: it is the answer, unless the row has another.
+    It adds `data_source`, `prompt`, `ability`, `reward_model`, `extra_info` and `images`; a row that has
+    verl's layout keeps its own. It also adds `prompt_text` (the prompt in the model's chat template, with
+    the generation prompt and tools), `prompt_length` (its tokens), `prompt_split` (`train` or `test`) and
+    `task_hash` (equal for rows that give the same prompt and the same reward). `prompt_with_calls`,
+    `prompt_tools` and `prompt_facts` are for the steps `chat_split` and `verl`. An assistant's reply at the
+    end is no part of the prompt: it is the answer, unless the row has another.
 
-    Ledger reasons: `no_prompt`, `bad_messages`, `no_answer`, `template_error`, `too_long`.
+    Ledger reasons: `no_prompt`, `bad_messages`, `bad_images`, `no_answer`, `bad_answer`, `template_error`,
+    `too_long`.
     """
 
+    version: ClassVar = 2
     aliases: ClassVar = {"prompt_key": "prompt_column", "apply_chat_template_kwargs": "chat_template_kwargs"}
     operational: ClassVar = frozenset({"hf_token"})
 
@@ -42,13 +55,19 @@ class ChatPrompts(Filter):
     max_prompt_length: int = Field(1024, ge=1)
     """The most tokens that a prompt may have, with all that the template adds."""
     prompt_column: str | None = None
-    """Holds a question or messages. By default, a row's `messages`, `prompt`, `question` or `problem`."""
+    """Holds a question or messages. By default, the first that a row fills of `messages`, `conversations`,
+    `conversation`, `prompt`, `question`, `problem`, `instruction` and `input`."""
+    context_columns: list[str] | None = None
+    """Columns whose text follows a lone question. By default, `context` and `input`."""
     answer_column: str | None = None
-    """Holds the answer. By default, a row's `answer`, `ground_truth` or `reward_model.ground_truth`."""
+    """Holds the answer. By default, a row's `answer`, `ground_truth` or another usual column."""
     system_prompt: str | None = None
     """A system message for the prompts that have none."""
+    instruction: str | None = None
+    """A sentence to follow each question. By default, how to write the answer so that verl's reward function
+    for the data source finds it, unless the prompt says so already. An empty one adds nothing."""
     tools: list[dict[str, Any]] | None = None
-    """JSON schemas of the tools that the model will be offered."""
+    """JSON schemas of the tools that the model will be offered. By default, the row's own `tools`."""
     chat_template: LocalPath | None = None
     """A Jinja file to use in place of the model's own template."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
@@ -62,21 +81,16 @@ class ChatPrompts(Filter):
     extra_columns: list[str] = Field(default_factory=list)
     """Columns to copy into `extra_info`, where a reward function can read them."""
     test_fraction: float = Field(0.05, ge=0, le=1)
-    """The share of prompts whose split is `test`. Prompts that differ only in system messages share one."""
+    """The share of questions drawn for the test split, where the input does not settle their side."""
+    own_splits: bool = True
+    """Whether a row's side follows from its `split`, its `extra_info.split` or its file's path."""
 
     def needs(self) -> list[str]:
-        return [name for name in (self.prompt_column, self.answer_column, *self.extra_columns) if name]
+        named = (self.prompt_column, self.answer_column, *(self.context_columns or ()), *self.extra_columns)
+        return [name for name in named if name]
 
     def adds(self) -> Mapping[str, pa.DataType]:
-        return {
-            "data_source": pa.string(),
-            "prompt": pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())])),
-            "ability": pa.string(),
-            "reward_model": pa.struct([("style", pa.string()), ("ground_truth", pa.string())]),
-            "extra_info": pa.struct([("split", pa.string()), ("index", pa.int64())]),
-            "prompt_text": pa.string(),
-            LENGTH: pa.int64(),
-        }
+        return layout.TYPES
 
     def reads_as_text(self, data_type: pa.DataType) -> bool:
         return True
@@ -87,126 +101,129 @@ class ChatPrompts(Filter):
                 f"there is no column {', '.join(PROMPT_COLUMNS[:-1])} or {PROMPT_COLUMNS[-1]}. "
                 f"Set `prompt_column` to one of: {', '.join(schema.names)}."
             )
-        result = super().output_schema(schema)
-        return result.set(result.get_field_index("extra_info"), pa.field("extra_info", self._info(schema)))
+        self.check_columns(schema)
+        types = self._types(schema)
+        return pa.schema([*(column for column in schema if column.name not in types), *types.items()])
 
-    def _info(self, schema: pa.Schema) -> pa.StructType:
-        """The type of `extra_info`."""
-        own = schema.field("extra_info").type if "extra_info" in schema.names else pa.null()
-        if not pa.types.is_struct(own) and not pa.types.is_null(own):
-            raise UsageError(f"the column 'extra_info' holds {own}, not objects. Rename it.")
-        fields = [*(own if pa.types.is_struct(own) else ()), *map(schema.field, self.extra_columns)]
-        types = {"split": pa.string(), "index": pa.int64()} | {
-            field.name: field.type for field in fields if field.name != "split"
-        }
-        if not pa.types.is_integer(types["index"]):
-            raise UsageError(f"`extra_info.index` must hold integers, not {types['index']}.")
-        return pa.struct(types | {"index": pa.int64()})
+    def _types(self, schema: pa.Schema) -> dict[str, pa.DataType]:
+        known = reward_of(self.data_source or "")
+        truth = pa.string() if self.answer_column or known not in (None, CODE) else None
+        if known is SEARCH:
+            truth = layout.TARGETS
+        return layout.output_types(schema, self.extra_columns, truth, with_style=bool(self.reward_style))
 
     def state(self) -> Mapping[str, str]:
-        state = self._encoder.state()
-        _ = self._render  # Reports a syntax error before any work.
-        template = json.dumps([self._template, self._variables], default=str)
-        return state | {"chat_template_sha256": hashlib.sha256(template.encode()).hexdigest()}
+        return self._measure.state()
 
     def thresholds(self) -> list[Threshold]:
         return [Threshold(LENGTH, maximum=self.max_prompt_length)]
 
     def judge(self, batch: pa.Table, context: Context) -> Verdict:
-        read = {*self.needs(), *PROMPT_COLUMNS, *ANSWER_COLUMNS, *self.adds()}
-        rows: list[dict[str, Any]] = []
-        for row in batch.select([name for name in batch.schema.names if name in read]).to_pylist():
-            try:
-                rows.append(self._convert(row))
-            except Unusable as error:
-                rows.append(dict(zip(("reason", "detail"), error.args, strict=True)))
-        texts = pa.array([row.get("prompt_text") for row in rows], pa.string())
-        for row, length in zip(rows, self._encoder.count(texts).tolist(), strict=True):
-            if "reason" not in row:
-                row |= {LENGTH: length, "measure": LENGTH}
-                if length > self.max_prompt_length:
-                    row |= {"reason": "too_long", "detail": f"{length} tokens, over {self.max_prompt_length}"}
-
-        def column(name: str) -> list[Any]:
-            return [row.get(name) for row in rows]
-
+        types = self._types(batch.schema)
+        examples = Examples(self, batch.schema, types, context)
+        self._name_unused(batch.schema, examples.columns, context)
+        result_type = pa.struct(_LEDGER | {name: types[name] for name in layout.TYPES})
+        arrays = [
+            pa.array(self._results(some.to_pylist(maps_as_pydicts="lossy"), examples), result_type)
+            for some in batch.select(examples.columns).to_batches(ROWS_AT_ONCE)
+        ]
+        results = pa.Table.from_struct_array(pa.chunked_array(arrays, result_type))
+        columns = {name: results[name] for name in layout.TYPES}
         return Verdict(
-            remove=["reason" in row for row in rows],
-            reason=column("reason"),
-            detail=column("detail"),
-            measure=column("measure"),
-            value=column(LENGTH),
-            columns={name: column(name) for name in self.adds()},
+            remove=results["reason"].is_valid(),
+            reason=results["reason"],
+            detail=results["detail"],
+            measure=results["measure"],
+            value=results[LENGTH],
+            columns=columns | {layout.OWN + name: batch[name] for name in layout.displaced(batch.schema)},
         )
 
-    def _convert(self, row: dict[str, Any]) -> dict[str, Any]:
-        reward = row["reward_model"] if isinstance(row.get("reward_model"), dict) else {}
-        messages = read_messages(_first(row, self.prompt_column, PROMPT_COLUMNS))
-        reply = messages.pop()["content"] if messages[-1]["role"] == "assistant" else ""
-        asked = [message for message in messages if message["role"] != "system"]
-        if all(is_blank(message["content"]) for message in asked):
-            raise Unusable("no_prompt", "the row has no question")
-        given = _first(row | {"reward_model": reward.get("ground_truth")}, self.answer_column, ANSWER_COLUMNS)
-        answer = as_text(given) or reply
-        style = self.reward_style or as_text(reward.get("style")) or "rule"
-        if is_blank(answer) and style != "model":
-            raise Unusable("no_answer", "set `answer_column`, or `reward_style: model` if none is needed")
-        if self.system_prompt is not None and len(asked) == len(messages):
-            messages.insert(0, {"role": "system", "content": self.system_prompt})
-        try:
-            text = self._render(messages=messages)
-        except Exception as error:
-            raise Unusable("template_error", f"{type(error).__name__}: {error}") from None
-        return {
-            "data_source": self.data_source or as_text(row.get("data_source")) or "custom",
-            "prompt": messages,
-            "ability": self.ability or as_text(row.get("ability")) or "general",
-            "reward_model": {"style": style, "ground_truth": answer},
-            "extra_info": self._extra_info(row, asked),
-            "prompt_text": text,
-        }
+    def _results(self, rows: list[Row], examples: Examples) -> list[Row]:
+        """For each row, its columns or why it goes."""
+        from transforms.chat._measure import Prompt
 
-    def _extra_info(self, row: dict[str, Any], asked: Messages) -> dict[str, Any]:
-        # 53 bits, so that the number survives JSON and floats.
-        number = int.from_bytes(hashlib.sha256(json.dumps(asked).encode()).digest()[:8]) >> 11
-        info = (row.get("extra_info") or {}) | {name: row[name] for name in self.extra_columns}
-        return info | {
-            "split": "test" if number < self.test_fraction * 2**53 else "train",
-            "index": number if info.get("index") is None else info["index"],
+        results: list[Row] = [{} for _ in rows]
+        made: dict[int, Example] = {}
+        for number, row in enumerate(rows):
+            try:
+                made[number] = examples.of(row)
+            except Unusable as error:
+                results[number] = _removal(error)
+        prompts = [Prompt(each.columns["prompt"], each.pictures, each.tools) for each in made.values()]
+        measures = self._measure(prompts, examples.context)
+        keeps_info = layout.has_own_info(examples.schema)
+        index = layout.index_maker(examples.types["extra_info"])
+        for (number, example), measured in zip(made.items(), measures, strict=True):
+            if isinstance(measured, Unusable):
+                results[number] = _removal(measured)
+                continue
+            text, length = measured
+            if length > self.max_prompt_length:
+                result = {"reason": "too_long", "detail": f"{length} tokens, over {self.max_prompt_length}"}
+            else:
+                result = self._complete(rows[number], example, text, keeps_info and example.is_own, index)
+            results[number] = result | {LENGTH: length, "measure": LENGTH}
+        return results
+
+    def _name_unused(self, schema: pa.Schema, used: list[str], context: Context) -> None:
+        unused = [name for name in schema.names if name not in (*used, *IDENTITY.names)]
+        if unused and not layout.is_verl(schema):
+            context.note(
+                f"Neither the model nor the reward function sees {', '.join(unused[:10])}"
+                f"{' and more' if unused[10:] else ''}. `context_columns` and `extra_columns` hand them over."
+            )
+
+    def _complete(
+        self, row: Row, example: Example, text: str, keeps_info: bool, index: Callable[[int], Any]
+    ) -> Row:
+        """The example's columns, with its side and its hashes."""
+        columns = example.columns
+        own = columns["extra_info"] or {}
+        pictures = [hashlib.sha256(picture.data).hexdigest() for picture in example.pictures]
+        # Paths that verl will follow by itself.
+        media = [row.get("videos"), row.get("audios"), None if pictures else columns["images"]]
+        number = draw(example.asked, pictures)
+        marked = marked_side(own.get("split"), row.get("split"), row[SOURCE]) if self.own_splits else None
+        if self.test_fraction == 1:
+            marked = marked or "test"
+        rank = number / (self.test_fraction * 2**53) if self.test_fraction else None
+        side = "test" if marked == "test" or (rank is not None and rank < 1) else "train"
+        info = own | {name: row[name] for name in self.extra_columns}
+        seen = info and without_nulls(info | {"split": None, "index": None})
+        if not keeps_info:
+            info |= {"split": side, "index": index(number) if info.get("index") is None else info["index"]}
+        setting = [own.get("tools_kwargs"), own.get("interaction_kwargs")]
+        prompt = key(text, *pictures, *media, example.tools, *setting)
+        answer = key(columns["data_source"], columns["reward_model"])
+        has_calls = not example.is_own and any(len(message) > 2 for message in columns["prompt"])
+        return columns | {
+            "extra_info": info or columns["extra_info"],
+            TEXT: text,
+            SPLIT: side,
+            WITH_CALLS: columns["prompt"] if has_calls else None,
+            TOOLS: as_text(example.tools) or None,
+            FACTS: {
+                "marked": marked,
+                "own_split": keeps_info,
+                "draw": rank,
+                "question": question_key(example.asked, *pictures, *media, *setting),
+                "prompt": prompt,
+                "answer": answer,
+            },
+            TASK: key(prompt.hex(), answer.hex(), seen or None, row.get("agent_name")).hex(),
         }
 
     @cached_property
-    def _encoder(self) -> Tokenizer:
-        return Tokenizer(
+    def _measure(self) -> Measure:
+        from transforms.chat._measure import Measure
+
+        tokenizer = Tokenizer(
             self.tokenizer, self.revision, self.hf_token, add_special_tokens=False, parse_special_tokens=True
         )
-
-    @cached_property
-    def _template(self) -> str:
-        from transforms.chat._template import model_template
-
-        if self.chat_template is None:
-            return model_template(self._encoder, with_tools=self.tools is not None)
-        try:
-            return Path(self.chat_template).read_text("utf-8-sig")
-        except (OSError, UnicodeError) as error:
-            raise UsageError(f"`chat_template` must name a Jinja file: {error}") from None
-
-    @cached_property
-    def _variables(self) -> dict[str, Any]:
-        from transforms.chat._template import special_tokens
-
-        fixed = {"tools": self.tools, "documents": None, "add_generation_prompt": True}
-        return special_tokens(self._encoder) | fixed | self.chat_template_kwargs
-
-    @cached_property
-    def _render(self) -> Callable[..., str]:
-        from transforms.chat._template import compile_template
-
-        return compile_template(self._template, self._variables)
+        return Measure(
+            tokenizer, self.chat_template, self.chat_template_kwargs, self.tools, self.max_prompt_length
+        )
 
 
-def _first(row: dict[str, Any], chosen: str | None, usual: tuple[str, ...]) -> Any:
-    """The value of the chosen column, or else of the first usual one that this row fills."""
-    values = (row.get(name) for name in ([chosen] if chosen else usual))
-    return next((value for value in values if not is_blank(value)), None)
+def _removal(error: Unusable) -> Row:
+    return dict(zip(("reason", "detail"), error.args, strict=True))
