@@ -4,7 +4,7 @@ import os
 import pickle
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from functools import cached_property
 from pathlib import Path
@@ -16,10 +16,12 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from dpk_assets.training._files import local_copy, open_table, text_digest
+from dpk_assets.training._cache import text_digest
+from dpk_assets.training._files import drop_outdated, local_copy, open_table
+from dpk_assets.training._sides import SIDES
 
 Row: TypeAlias = dict[str, Any]
-Messages: TypeAlias = list[dict[str, str]]
+Messages: TypeAlias = list[dict[str, Any]]
 
 TRUNCATIONS = ("left", "right", "middle", "error")
 # Starting a worker costs about as much as measuring this many prompts.
@@ -54,6 +56,8 @@ class BaseTrainDataset(Dataset[Row], ABC):  # type: ignore[misc]
         self._load_config()
         if self.truncation not in TRUNCATIONS:
             raise ValueError(f"truncation is {self.truncation!r}, not one of {', '.join(TRUNCATIONS)}.")
+        if self._setting("split", "all") not in SIDES:
+            raise ValueError(f"split is {self.config.get('split')!r}, not one of {', '.join(SIDES)}.")
         if self.max_prompt_length < 1:
             raise ValueError(f"max_prompt_length is {self.max_prompt_length}, but must be at least 1.")
         self._load_dataset()
@@ -95,11 +99,15 @@ class BaseTrainDataset(Dataset[Row], ABC):  # type: ignore[misc]
         return [os.fspath(file) for file in (data_files if several else [data_files])]
 
     def _download_files(self) -> None:
-        self.data_files = [local_copy(file, Path(self.cache_dir)) for file in self.data_files]
+        self.data_files = [local_copy(file, Path(self.cache_dir).absolute()) for file in self.data_files]
 
     def _load_dataset(self) -> None:
-        self._download_files()
-        self.dataframe, self._files_digest = open_table(self.data_files, Path(self.cache_dir).absolute())
+        cache = Path(self.cache_dir).absolute()
+        try:
+            self._download_files()
+        finally:
+            drop_outdated(cache)
+        self.dataframe, self._files_digest = open_table(self.data_files, cache, self._setting("split", None))
         self._row_numbers = np.arange(len(self.dataframe), dtype=np.uint32)
         if 0 < (wanted := self.max_samples or 0) < len(self.dataframe):
             # Even with no seed, a resumed run must get the same sample.
@@ -117,45 +125,36 @@ class BaseTrainDataset(Dataset[Row], ABC):  # type: ignore[misc]
 
     def _filter_long_prompts(self) -> None:
         workers = min(self.num_workers, len(self) // ROWS_PER_WORKER)
-        verdicts = self.dataframe.map(
-            self._judge,
+        lengths = self.dataframe.map(
+            self._measure,
             batched=True,
+            with_indices=True,
             num_proc=workers if workers > 1 and not multiprocessing.current_process().daemon else None,
             remove_columns=self.dataframe.column_names,
-            # A cached verdict would outlive an edit to a hook.
+            # A cached length would outlive an edit to a hook.
             keep_in_memory=True,
             load_from_cache_file=False,
             new_fingerprint=uuid4().hex,
             desc=f"Measuring prompts against {self.max_prompt_length} tokens",
         ).to_dict()
-        self.rejected = Counter(filter(None, verdicts["reason"]))
-        if self.rejected:
-            reasons = ", ".join(f"{count} {reason}" for reason, count in self.rejected.most_common())
-            summary = f"{reasons} (max_prompt_length is {self.max_prompt_length})."
-            if first_error := next(filter(None, verdicts["error"]), None):
-                summary += f" The first error: {first_error}"
-            if self.rejected.total() == len(self):
+        fitting = np.flatnonzero(np.array(lengths["length"]) <= self.max_prompt_length)
+        if too_long := len(self) - len(fitting):
+            self.rejected["too_long"] = too_long
+            summary = f"{too_long} too_long (max_prompt_length is {self.max_prompt_length})."
+            if not len(fitting):
                 raise ValueError(f"No prompt is left: {summary}")
-            logger.warning("Left out %d of %d prompts: %s", self.rejected.total(), len(self), summary)
-            self._keep(np.flatnonzero([not reason for reason in verdicts["reason"]]))
+            logger.warning("Left out %d of %d prompts: %s", too_long, len(self), summary)
+            self._keep(fitting)
 
-    def _judge(self, columns: Mapping[str, list[Any]]) -> dict[str, list[str]]:
-        """For each row, why it goes and with what error. Both are empty for a row that stays."""
-        names = list(columns)
-        rows = [dict(zip(names, values, strict=True)) for values in zip(*columns.values(), strict=True)]
-        reasons, errors, texts = [""] * len(rows), [""] * len(rows), [""] * len(rows)
-        for number, row in enumerate(rows):
-            stage = "bad_messages"
+    def _measure(self, columns: Mapping[str, list[Any]], positions: list[int]) -> dict[str, list[int]]:
+        names, texts = list(columns), []
+        for position, values in zip(positions, zip(*columns.values(), strict=True), strict=True):
             try:
-                messages = self._build_messages(row)
-                stage = "template_error"
-                texts[number] = self._render(messages)
+                texts.append(self._render(self._build_messages(dict(zip(names, values, strict=True)))))
             except Exception as error:
-                reasons[number], errors[number] = stage, ascii(error)
-        for number, length in enumerate(self._lengths(texts)):
-            if length > self.max_prompt_length:
-                reasons[number] = "too_long"
-        return {"reason": reasons, "error": errors}
+                number = self._row_numbers[position]
+                raise ValueError(f"Row {number} gives no prompt: {type(error).__name__}: {error}") from error
+        return {"length": list(self._lengths(texts))}
 
     def _render(self, messages: Messages) -> str:
         text = self._apply_chat_template(messages)
@@ -176,6 +175,10 @@ class BaseTrainDataset(Dataset[Row], ABC):  # type: ignore[misc]
 
     def __len__(self) -> int:
         return len(self.dataframe)
+
+    def __iter__(self) -> Iterator[Row]:
+        # Python's own way would take a hook's IndexError for the end.
+        return (self[position] for position in range(len(self)))
 
     def __getitem__(self, item: int) -> Row:
         row = self.dataframe[int(item)]
@@ -251,10 +254,6 @@ class BaseTrainDataset(Dataset[Row], ABC):  # type: ignore[misc]
 
     def resume_dataset_state(self) -> None:
         """Reads and filters the original files again, and checks that they give the same items."""
-        self.serialize_dataset = not hasattr(self, "original_data_files")
-        if self.serialize_dataset:
-            print("This checkpoint does not name its data files, so the table that it holds stays in use.")
-            return
         resumed = object.__new__(type(self))
         resumed.__dict__.update(self.__dict__, data_files=list(self.original_data_files))
         resumed._load_dataset()
@@ -275,12 +274,17 @@ class BaseTrainDataset(Dataset[Row], ABC):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self).copy()
-        if self.serialize_dataset:
+        if self.serialize_dataset or ("dataframe" in state and not _is_cached(self.dataframe)):
             state["dataframe"] = datasets.Dataset(self.dataframe.with_format("arrow")[:])
         elif "dataframe" in state:
             # A mapped table pickles as its paths and row selection, so a subclass's changes to it survive.
             state.update(_table_handle=pickle.dumps(state.pop("dataframe")), _table_length=len(self))
         return state
+
+
+def _is_cached(table: datasets.Dataset) -> bool:
+    """A newer version takes a table's place in the cache, while its readers still have it mapped."""
+    return all(os.path.exists(file["filename"]) for file in table.cache_files)
 
 
 def nested(row: Row, column: str) -> Row:

@@ -5,6 +5,8 @@ import torch
 
 from dpk_assets.training._base import BaseTrainDataset, Messages, Row, nested
 
+MEDIA = ("image", "video", "audio")
+
 
 class ChatDataset(BaseTrainDataset):
     """Reads verl's schema, which the `rl` recipe writes, with the tokenizer's own chat template."""
@@ -12,12 +14,23 @@ class ChatDataset(BaseTrainDataset):
     def _load_config(self) -> None:
         super()._load_config()
         self.apply_chat_template_kwargs = _plain(self._setting("apply_chat_template_kwargs", {}))
+        self._media_columns = [self._setting(f"{medium}_key", f"{medium}s") for medium in MEDIA]
 
     def _build_messages(self, example: Row) -> Messages:
         if self.prompt_key not in example:
             raise KeyError(f"prompt_key is '{self.prompt_key}', but the columns are: {', '.join(example)}")
+        if medium := next((column for column in self._media_columns if example.get(column)), None):
+            raise ValueError(f"This dataset reads text only, but the row has '{medium}'.")
         prompt = example[self.prompt_key]
-        return [{"role": "user", "content": prompt}] if isinstance(prompt, str) else list(prompt)
+        if isinstance(prompt, str):
+            return [{"role": "user", "content": prompt}]
+        if self.prompt_key == "prompt":  # An asset keeps tool calls in a column of their own.
+            prompt = example.get("prompt_with_calls") or prompt
+        # Parquet gives every message the keys of all the others.
+        return [
+            {key: value for key, value in each.items() if value is not None or key == "content"}
+            for each in prompt
+        ]
 
     def _apply_chat_template(self, messages: Messages) -> str:
         options = {"add_generation_prompt": True, **self.apply_chat_template_kwargs, "tokenize": False}
@@ -51,8 +64,8 @@ class VerlChatDataset(ChatDataset):
 
     def _load_dataset(self) -> None:
         super()._load_dataset()
-        for medium in ("image", "video", "audio"):
-            if (column := self._setting(f"{medium}_key", f"{medium}s")) in self.dataframe.column_names:
+        for column in self._media_columns:
+            if column in self.dataframe.column_names and any(self.dataframe[column]):
                 raise ValueError(f"This dataset reads text only, but the files have a column '{column}'.")
 
     def __getitem__(self, item: int) -> Row:

@@ -30,11 +30,11 @@ def tokenizer():
 @pytest.fixture
 def load(output, tokenizer, tmp_path):
     config = {"cache_dir": tmp_path, "max_prompt_length": 64, "return_raw_chat": True}
-    return lambda path: ChatDataset(output / path, tokenizer, config)
+    return lambda path, **more: ChatDataset(output / path, tokenizer, config | more)
 
 
 def test_an_assets_folder_gives_the_items_of_transformers(load, output, tokenizer):
-    table, items = rows(output, "ededup"), list(load("ededup"))
+    table, items = rows(output, "ededup"), list(load("ededup", split="all"))
     ids = tokenizer.apply_chat_template(table["prompt"].to_pylist(), add_generation_prompt=True)["input_ids"]
     assert [item["raw_prompt_ids"] for item in items] == ids
     assert table["prompt_length"].to_pylist() == list(map(len, ids))
@@ -44,6 +44,11 @@ def test_an_assets_folder_gives_the_items_of_transformers(load, output, tokenize
 def test_the_two_splits_are_not_mixed_by_mistake(load):
     with pytest.raises(ValueError, match="both splits"):
         load("export/verl")
+    train, test = (
+        [item["index"] for item in load(f"export/verl/{side}.parquet")] for side in ("train", "test")
+    )
+    assert [item["index"] for item in load("ededup")] == train
+    assert [item["index"] for item in load("ededup", split="test")] == test
 
 
 @pytest.mark.slow

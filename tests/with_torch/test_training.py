@@ -6,12 +6,14 @@ import sys
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import datasets
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from filelock import FileLock
 from omegaconf import OmegaConf
 from pyarrow.fs import S3FileSystem
 from transformers import AutoTokenizer
@@ -19,6 +21,9 @@ from transformers import AutoTokenizer
 from dpk_assets.training import BaseTrainDataset, ChatDataset, VerlChatDataset
 from tests.chat.chat_kit import BRIEF, MODEL, TOOLS
 from tests.s3_kit import running_s3_server
+
+SIDES = [("train", "1"), ("test", "2")]
+WITHDRAWN = "7007007"
 
 
 class Numbers:
@@ -166,18 +171,51 @@ def test_a_rows_own_fields_are_kept(write, load):
 
 
 @pytest.mark.parametrize("workers", [None, 2])
-def test_the_filter_keeps_order_and_counts_by_reason(write, load, workers, caplog):
-    prompts = [prompt for number in range(1500) for prompt in (f"{number} 1", "1 2 3", "refuse", None)]
+def test_the_filter_keeps_order_and_counts(write, load, workers, caplog):
+    prompts = [prompt for number in range(2000) for prompt in (f"{number} 1", "1 2 3")]
     dataset = load(write(prompt=prompts), max_prompt_length=2, filter_overlong_prompts_workers=workers)
     assert isinstance(dataset.dataframe, datasets.Dataset)
-    assert list(dataset.dataframe["prompt"]) == prompts[::4]
-    assert dataset.rejected == {"too_long": 1500, "template_error": 1500, "bad_messages": 1500}
-    assert "the template refuses" in caplog.text
+    assert list(dataset.dataframe["prompt"]) == prompts[::2]
+    assert dataset.rejected == {"too_long": 2000}
+    assert "Left out 2000 of 4000" in caplog.text
+
+
+@pytest.mark.parametrize(("prompt", "cause"), [("refuse", "the template refuses"), (None, "AttributeError")])
+def test_a_hook_that_raises_is_an_error(write, load, prompt, cause):
+    with pytest.raises(ValueError, match=f"Row 1 .*{cause}"):
+        load(write(prompt=["1", prompt, "2"]))
+
+
+def test_a_hooks_index_error_does_not_end_a_loop_quietly(write, load):
+    class Short(Plain):
+        def _extract_ground_truth(self, row_dict):
+            return row_dict["prompt"].split()[1]
+
+    with pytest.raises(IndexError):
+        list(load(write(prompt=["1 1", "2", "3 3"]), Short))
+
+
+def test_pictures_are_not_dropped(write, load, smol):
+    with pytest.raises(ValueError, match="text only"):
+        load(write(prompt=["Hi", "<image>"], images=[None, ["a.png"]]), ChatDataset, smol)
+
+
+def test_test_rows_stay_out_of_training(write, load, tmp_path):
+    infos = [{"split": split} for split in ("train", "validation", None)]
+    mixed = write(prompt=["1", "2", "3"], extra_info=infos)
+    assert (ids(load(mixed)), ids(load(mixed, split="test"))) == ([[1], [3]], [[2]])
+    assert ids(load(write("val.parquet", prompt=["2"], split=["test"]))) == [[2]]
+    shards = [write(f"asset/{side}.parquet", prompt=[text], prompt_split=[side]) for side, text in SIDES]
+    assert ids(load(shards)) == ids(load(tmp_path / "asset")) == [[1]]
+    for side, text in SIDES:
+        write(f"theirs/{side}-00000.parquet", prompt=[text])
+    with pytest.raises(ValueError, match="both splits"):
+        load(tmp_path / "theirs")
 
 
 def test_nothing_left_is_an_error_with_its_cause(write, load, smol):
-    with pytest.raises(ValueError, match=r"No prompt is left: 1 template_error.*the template refuses"):
-        load(write(prompt=["refuse"]))
+    with pytest.raises(ValueError, match="No prompt is left: 1 too_long"):
+        load(write(prompt=["1 2"]), max_prompt_length=1)
     with pytest.raises(ValueError, match="the columns are: question"):
         load(write(question=["Hi"]), ChatDataset, smol)
     with pytest.raises(ValueError, match="no rows"):
@@ -280,16 +318,49 @@ def test_a_pickle_keeps_a_subclasss_changes_to_the_table(write, load, tmp_path):
         len(pickle.loads(stored))
 
 
-def test_a_serialized_table_needs_no_files(write, load, tmp_path, capsys):
+def test_a_serialized_table_needs_no_files(write, load, tmp_path):
     dataset = load(write(prompt=["1 1", "2"]), max_prompt_length=1)
     dataset.serialize_dataset = True
     stored = pickle.dumps(dataset)
     shutil.rmtree(tmp_path)
-    old = pickle.loads(stored)
-    del old.original_data_files
-    old.resume_dataset_state()
-    assert (ids(old), old.serialize_dataset) == ([[2]], True)
-    assert "checkpoint" in capsys.readouterr().out
+    assert ids(pickle.loads(stored)) == [[2]]
+
+
+def holds_withdrawn(cache):
+    tables = [path.read_bytes() for path in cache.rglob("*.arrow")]
+    tables += [str(pq.read_table(path).to_pylist()).encode() for path in cache.rglob("*.parquet")]
+    return any(WITHDRAWN.encode() in table for table in tables)
+
+
+@pytest.mark.parametrize("scheme", ["", "file://"])
+def test_withdrawn_rows_leave_the_cache_but_not_a_running_trainer(write, load, tmp_path, scheme):
+    train, test = (f"{scheme}{write(f'{side}.parquet', prompt=[WITHDRAWN, text])}" for side, text in SIDES)
+    untouched = load(write("other.parquet", prompt=["5"]))
+    running, _ = load(train), load(test)
+    assert holds_withdrawn(tmp_path / "cache")
+    write("train.parquet", prompt=["1"])
+    (tmp_path / "test.parquet").unlink()
+    assert ids(load(train)) == [[1]]
+    assert not holds_withdrawn(tmp_path / "cache")
+    assert ids(running) == ids(pickle.loads(pickle.dumps(running))) == [[int(WITHDRAWN)], [1]]
+    assert "dataframe" not in vars(pickle.loads(pickle.dumps(untouched)))
+
+
+def test_a_table_stays_while_another_machine_has_it_mapped(write, load, tmp_path):
+    first = load(write(prompt=[WITHDRAWN]))
+    with FileLock(Path(first.dataframe.cache_files[0]["filename"]).with_name("elsewhere@1.lease")):
+        load(write(prompt=["1"]))
+        assert holds_withdrawn(tmp_path / "cache")
+    load(tmp_path / "data.parquet")
+    assert not holds_withdrawn(tmp_path / "cache")
+
+
+def test_tables_of_the_earlier_layout_go(write, load, tmp_path):
+    (tables := tmp_path / "cache/tables").mkdir(parents=True)
+    for name in ("0" * 64, "mine"):
+        (tables / f"{name}.arrow").touch()
+    load(write(prompt=["1"]))
+    assert [path.stem for path in tables.iterdir()] == ["mine"]
 
 
 @pytest.mark.parametrize("changed", ["files", "tokenizer", "chat template", "choice of rows"])
