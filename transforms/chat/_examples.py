@@ -200,9 +200,7 @@ class Examples:
         if layout.fits(value, self.types[name]):
             return
         if name == "extra_info":
-            raise UsageError(
-                f"verl needs one type of object as 'extra_info'. Build {row[SOURCE]} into an output of its own."
-            )
+            raise UsageError(f"verl needs one type of object as 'extra_info'. Build {row[SOURCE]} by itself.")
         advice = "Build the two kinds of row into two outputs."
         if name == "reward_model" and value is not None:
             if isinstance(value.get("ground_truth"), str) and "ground_truth" in self._reward:
