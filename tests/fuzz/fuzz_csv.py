@@ -19,9 +19,10 @@ SEEDS = [
     b'id,text\r\n1,"a \\"b\\" and \\\\ more"\r\n2,c\\d\r\n',
     b'id\ttext\n1\t"a long way\n2\tb"\n3\tc "d"\n',
     b'Title;;\n\nid; text; n\n1; "a;b and more"; 2\n',
+    b'id,text\n1,a\\, \\"long\\" one\\\nb\n2,c\\\\\n',
     b"sep=|\n|text\n0|a\n",
 ]
-QUOTINGS = [None, True, False, "backslash"]
+QUOTINGS = [None, True, False, "backslash", "escaped"]
 
 
 def outcome(name, data, **options):
@@ -34,7 +35,7 @@ def outcome(name, data, **options):
 def check(data):
     if not data:
         return
-    name, quoting = "a.tsv" if data[0] & 4 else "a.csv", QUOTINGS[data[0] & 3]
+    name, quoting = "a.tsv" if data[0] & 128 else "a.csv", QUOTINGS[data[0] % 5]
     csv_rows.BUFFER_BYTES = 1 + (data[0] >> 3) % 4
     whole, limited = (outcome(name, data[1:], quoting=quoting, max_record_bytes=size) for size in (9999, 12))
     if quoting is not None and whole and not whole.skipped:
@@ -47,7 +48,7 @@ def check(data):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as corpus:
-        for number, seed in enumerate(SEEDS * 8):
-            Path(corpus, str(number)).write_bytes(bytes([number % 8]) + seed)
+        for number, seed in enumerate(SEEDS * 10):
+            Path(corpus, str(number)).write_bytes(bytes([number // len(SEEDS) * 26]) + seed)
         atheris.Setup([*sys.argv, corpus], check)
         atheris.Fuzz()

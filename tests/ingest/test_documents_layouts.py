@@ -23,6 +23,16 @@ def test_standard_quoting_keeps_every_character(name, delimiter, quoting):
     assert (found["contents"], found.notes) == (TEXTS, "")
 
 
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONE])
+@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_pythons_escape_character(name, delimiter, quoting):
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter=delimiter, quoting=quoting, doublequote=False, escapechar="\\")
+    writer.writerows([("id", "contents"), *enumerate(TEXTS)])
+    found = read({name: text.getvalue().encode()})
+    assert found["contents"] == TEXTS and "backslash" in found.notes
+
+
 @pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
 def test_sparks_quoting(name, delimiter):
     def cell(text):
@@ -39,6 +49,7 @@ def test_sparks_quoting(name, delimiter):
     [
         ['"Wait," he said.', "Go."],
         ['"Open', "Go."],
+        ['{"k": "a\\"b"}', "C:\\"],
         ['"Wait.', 'A 5" disk', "Go."],
         ['"Hello."', 'He said "no".'],
     ],

@@ -49,6 +49,12 @@ def test_the_limit_holds_in_bytes_and_costs_one_row(name, large):
     assert found.reasons() == [(1, "too_large")]
 
 
+def test_rows_between_two_stray_quotes_are_not_taken_for_one_over_the_limit():
+    texts = ['"Wait.', *["Late."] * 20, 'Come."']
+    data = "".join(f"1\t{text}\n" for text in ["contents", *texts]).encode()
+    assert read({"a.tsv": data}, max_record_bytes=100)["contents"] == texts
+
+
 @pytest.mark.parametrize("ending", ["", "\n", "\r\n"])
 def test_a_record_of_just_the_limit_is_read(ending):
     files = {
@@ -62,7 +68,7 @@ def test_a_record_of_just_the_limit_is_read(ending):
 
 
 @pytest.mark.parametrize("buffer_bytes", [1, 2, 3])
-@pytest.mark.parametrize(("quoting", "quote"), [(True, '""'), ("backslash", '\\"')])
+@pytest.mark.parametrize(("quoting", "quote"), [(True, '""'), ("backslash", '\\"'), ("escaped", '\\"')])
 def test_the_end_of_a_large_csv_row_is_found_across_buffers(monkeypatch, buffer_bytes, quoting, quote):
     monkeypatch.setattr(csv_rows, "BUFFER_BYTES", buffer_bytes)
     data = f'id,contents\n{"x" * 30} 5" disk,"{quote}\n9,{quote}z\n"\n1,a\n'

@@ -51,8 +51,8 @@ class Documents(Source):
     delimiter: str | None = Field(None, min_length=1, max_length=1)
     """What parts the cells of CSV and TSV files. By default, the header shows it."""
     quoting: Quoting | None = None
-    """How CSV and TSV cells hold quotes: `true` (doubled, within quotes), `backslash` (as Spark writes them)
-    or `false` (as ordinary characters). By default, each file's rows show it."""
+    """How CSV and TSV cells hold quotes: `true` (doubled), `backslash` (as Spark writes them), `escaped`
+    (after a backslash in any cell) or `false` (as ordinary characters). By default, a file's rows show it."""
     header_line: int | None = Field(None, ge=0)
     """The line of CSV and TSV files that names the columns, or 0 if none does. By default, the first below
     any title."""

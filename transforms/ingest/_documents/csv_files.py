@@ -36,6 +36,7 @@ _QUOTE_ADVICE = (
 )
 _QUOTINGS = {
     False: "Quotes were read as ordinary characters in TSV files whose rows fit their header only so.",
+    "escaped": "A backslash was read as escaping the next character, in CSV or TSV files that fit only so.",
     "backslash": "A backslash was read as escaping a quote, as Spark writes it, in files that fit only so.",
 }
 
@@ -168,11 +169,18 @@ class CsvReader(Reader):
         if self.options.quoting is not None:
             return self.options.quoting
         may_be_plain = self._top.dialect.delimiter == "\t" and not self._top.text.startswith('"')
-        others: list[Quoting] = ["backslash"] if self._holds('\\"') else []
-        others += [False] if may_be_plain and self._holds('"') else []
+        found_marks = self._marks_among(['"', '\\"', "\\" + self._top.dialect.delimiter, "\\\n"])
+        fitting: dict[Quoting, object] = {
+            "backslash": '\\"' in found_marks,
+            "escaped": found_marks - {'"'},
+            False: may_be_plain and found_marks,
+        }
+        others = [quoting for quoting, may_fit in fitting.items() if may_fit]
         if not others:
             return True
-        trials = {quoting: self._trial(quoting) for quoting in [True, *others]}
+        trials: dict[Quoting, _Trial] = {True: self._trial(True)}
+        # Only quotes that may as well be text leave room for doubt about a file without faults.
+        trials |= {each: self._trial(each) for each in others if trials[True].faults or each is False}
         best = min(trials, key=lambda quoting: trials[quoting].faults)
         found, plain = trials[best], trials.get(False)
         if (
@@ -190,23 +198,25 @@ class CsvReader(Reader):
             self.note(_QUOTINGS[best])
         return best
 
-    def _holds(self, mark: str) -> bool:
+    def _marks_among(self, marks: list[str]) -> set[str]:
+        found, last = set[str](), ""
         with open_text(self.file, self._head[1], newline="") as stream:
-            last = ""
-            while piece := stream.read(BUFFER_BYTES):
-                if (mark[0] in piece and mark in piece) or mark in last + piece[0]:
-                    return True
-                last = piece[-1]
-        return False
+            while len(found) < len(marks) and (piece := stream.read(BUFFER_BYTES)):
+                piece, last = last + piece, piece[-1]
+                found.update(mark for mark in marks if mark[0] in piece and mark in piece)
+        return found
 
     def _trial(self, quoting: Quoting) -> "_Trial":
         trial = _Trial()
         for row in self._rows(quoting):
             if row.runs_on:
                 return _Trial(math.inf)
-            if row.error or (row.cells is not None and not self._fits(row.cells)):
+            # A row over the limit may be many that an open quote has joined.
+            if row.cells is None or not self._fits(row.cells):
                 trial.faults += 1
-            elif quoting and row.cells and '"' in row.text:
+            elif quoting == "escaped":
+                trial.faults += not _is_escaped(row.text, self._top.dialect.delimiter)
+            elif quoting and '"' in row.text:
                 trial.judge_quotes(row.line, row.text, row.cells, quoting)
         return trial
 
@@ -224,9 +234,7 @@ class _Trial:
     def judge_quotes(self, line: int, text: str, cells: list[str], quoting: Quoting) -> None:
         with_quotes = [cell for cell in cells if '"' in cell]
         # A writer that quotes at all leaves no quote bare.
-        if quoting is True and any(
-            '"{}"'.format(cell.replace('"', '""')) not in text for cell in with_quotes
-        ):
+        if any(_quoted(cell, quoting) not in text for cell in with_quotes):
             self.faults += 1
         # DuckDB also quotes what holds a `#`, and others what has spaces around it or is empty.
         elif with_quotes or any(
@@ -235,6 +243,18 @@ class _Trial:
             self.needed = True
         else:
             self.needless = self.needless or line
+
+
+def _quoted(cell: str, quoting: Quoting) -> str:
+    inside = cell.replace('"', '""') if quoting is True else cell.replace("\\", "\\\\").replace('"', '\\"')
+    return f'"{inside}"'
+
+
+def _is_escaped(text: str, delimiter: str) -> bool:
+    """Whether each backslash of a row escapes what needs it, and each other quote is at a cell's edge."""
+    mark = re.escape(delimiter)
+    rest = re.sub(rf'\\["\\\r\n{mark}]', "x", text)
+    return "\\" not in rest and '"' not in re.sub(rf'(?<![^{mark}])"[^"]*"(?![^{mark}\r\n])', "", rest)
 
 
 def _top_at(lines: list[str], number: int, delimiter: str | None) -> _Top:

@@ -12,6 +12,7 @@ from transforms.ingest._documents.reader import Quoting
 
 _DOUBLED = r'[^"]*+(?:""[^"]*+)*+'
 _ESCAPED = r'[^"\\]*+(?:(?:\\.|"")[^"\\]*+)*+'
+_ESCAPE = re.compile(r"\\.", re.DOTALL)
 _LINE_ENDS = ("\n", "\r")
 
 
@@ -77,6 +78,7 @@ class Rows:
             delimiter=self._dialect.delimiter,
             skipinitialspace=self._dialect.spaced,
             quoting=csv.QUOTE_MINIMAL if self._dialect.quoting else csv.QUOTE_NONE,
+            escapechar="\\" if self._dialect.quoting == "escaped" else None,
             strict=True,
         )
 
@@ -101,10 +103,12 @@ class Rows:
 
     def _pass_row(self) -> bool:
         """Reads on to the row's end, remembering only how its last cell stands. False if it has none."""
-        piece, state = "".join(self._held), ""
+        piece, state, escape = "".join(self._held), "", ""
         self._line += len(self._held) - (not piece.endswith(_LINE_ENDS))
         self._held.clear()
         while piece:
+            if self._dialect.quoting == "escaped":
+                piece, escape, _ = _ESCAPE.sub("x", escape + piece).partition("\\")
             if self._dialect.quoting and (state != '"' or '"' in piece or piece.endswith("\\")):
                 state = "".join(self._last_cell.match(state + piece).groups(""))  # type: ignore[union-attr]
             if state != '"' and piece.endswith(_LINE_ENDS):

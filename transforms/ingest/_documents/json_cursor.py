@@ -118,7 +118,7 @@ class Cursor:
                 end = self._masked.find(b'"', self._at)
                 self._at, in_string = (len(self._data), True) if end < 0 else (end + 1, False)
             elif self._at < len(self._data):
-                mark = self._data[self._at]
+                mark = self._masked[self._at]
                 self._at += 1
                 in_string = mark == ord('"')
                 depth += (mark in b"[{") - (mark in b"]}")

@@ -22,7 +22,7 @@ Options: TypeAlias = "Documents"
 Record = tuple[int, dict[str, Any]]
 """A position and the fields there."""
 Item = TypeVar("Item")
-Quoting = bool | Literal["backslash"]
+Quoting = bool | Literal["backslash", "escaped"]
 JsonLayout = Literal["records", "columns", "index"]
 
 SLOT_BYTES = 8
