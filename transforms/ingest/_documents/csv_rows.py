@@ -109,13 +109,22 @@ class Rows:
         while piece:
             if self._dialect.quoting == "escaped":
                 piece, escape, _ = _ESCAPE.sub("x", escape + piece).partition("\\")
-            if self._dialect.quoting and (state != '"' or '"' in piece or piece.endswith("\\")):
+            if self._dialect.quoting:
                 state = "".join(self._last_cell.match(state + piece).groups(""))  # type: ignore[union-attr]
             if state != '"' and piece.endswith(_LINE_ENDS):
                 return True
-            piece = self._readline(BUFFER_BYTES)
-            self._line += piece.endswith(_LINE_ENDS)
+            piece = self._next_piece(in_quotes=state == '"' and not escape)
         return state not in ('"', '"\\')
+
+    def _next_piece(self, in_quotes: bool) -> str:
+        """Within quotes, it passes over those that cannot end them."""
+        lines = 0
+        for piece in iter(partial(self._readline, BUFFER_BYTES), ""):
+            lines += piece[-1] in "\r\n"
+            if not in_quotes or '"' in piece or piece[-1] == "\\":
+                self._line += lines
+                return piece
+        return ""
 
 
 def _bytes_in(line: str) -> int:

@@ -15,12 +15,13 @@ TOO_LARGE = b""
 
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _WORD = re.compile(rb'[^ \t\r\n,:"\[\]{}]*')
-_TO_NEXT_BRACKET = re.compile(rb'[^"\[\]{}]*(?:"[^"]*"[^"\[\]{}]*)*')
-_SHALLOW = b"(?!)"
+# Most values lie within one buffer and nest only a little, and so are crossed at one stroke.
+_SHALLOW = _INSIDE = b"(?!)"
 for _ in range(5):
-    _SHALLOW = rb'[\[{](?:[^"\[\]{}]++|"[^"]*+"|%s)*+[\]}]' % _SHALLOW
+    _INSIDE = rb'(?:[^"\[\]{}]++|"[^"]*+"|%s)*+' % _SHALLOW
+    _SHALLOW = rb"[\[{]%s[\]}]" % _INSIDE
 _WHOLE_VALUE = re.compile(rb'"[^"]*+"|' + _SHALLOW)
-"""Most values lie within one buffer and nest only a little, and so end at one stroke."""
+_WHOLE_VALUES = re.compile(_INSIDE)
 _MAX_KEY_BYTES = 1 << 16
 
 
@@ -126,7 +127,7 @@ class Cursor:
                 if not depth:
                     yield
                     return
-                self._skip(_TO_NEXT_BRACKET)
+                self._skip(_WHOLE_VALUES)
             if self._at == len(self._data):
                 yield
                 if not self._read_more():
