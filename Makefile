@@ -47,4 +47,6 @@ bench: .venv/installed-for-tests
 .venv-torch/installed: pyproject.toml constraints.txt | .venv-torch/bin/python
 	.venv-torch/bin/python $(PIP_INSTALL) torch==2.13.0
 	.venv-torch/bin/python $(PIP_INSTALL) --editable ".[dev-torch,vision,training,ray,spark,s3$(KENLM)]"
+	# verl's own requirements would replace transformers. Its data and reward modules import only these.
+	.venv-torch/bin/python $(PIP_INSTALL) --no-deps verl tensordict pyvers pylatexenc
 	touch $@
