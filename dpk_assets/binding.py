@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from dpk_assets.explain.publishing import refresh
 from dpk_assets.options import DEFAULT_SHARD_SIZE, parse_size
+from dpk_assets.orchestration.history_folder import forget_failures
 from dpk_assets.recipe import RecipeLike, load_recipe
 from dpk_assets.summary import Summary, summarize
 from resources.build import Build
@@ -52,6 +53,7 @@ class Binding:
     output: str
     runtime: Runtime | RuntimeChoice
     shard_size: int
+    allow_deletion: bool = False
 
     @contextmanager
     def open(
@@ -62,7 +64,8 @@ class Binding:
         progress: Progress | None = None,
         on_wait: Callable[[], None] | None = None,
     ) -> Iterator[Build]:
-        store, inputs = Store(open_folder(self.output)), Inputs(self.input, self.output)
+        inputs = Inputs(self.input, self.output)
+        store = Store(open_folder(self.output), inputs)
         with ExitStack() as stack:
             if writer:
                 stack.enter_context(store.writing(self.name, [step.name for step in self.steps], on_wait))
@@ -72,7 +75,16 @@ class Binding:
             workers = stack.enter_context(
                 closing(Workers((runtime or self.runtime).executor, progress, check))
             )
-            yield Build(self.name, self.steps, inputs, store, workers, self.shard_size, writer=writer)
+            yield Build(
+                self.name,
+                self.steps,
+                inputs,
+                store,
+                workers,
+                self.shard_size,
+                writer=writer,
+                allow_deletion=self.allow_deletion,
+            )
 
     def check_input_if_new(self) -> None:
         """A wrong input must not leave an empty output folder behind."""
@@ -95,6 +107,8 @@ class Binding:
             build.check(steps)
             if writer:
                 build.tidy()
+            if writer and build.withdrawn:
+                refresh(build.store)
             yield build, steps
 
     def dry_run(self, until: str | None = None) -> Summary:
@@ -104,10 +118,12 @@ class Binding:
     def materialize(
         self,
         until: str | None,
-        history: Callable[[], AbstractContextManager[dg.DagsterInstance]] | None,
+        history: dg.DagsterInstance | Literal["kept"] | None,
         progress: Progress | None = None,
     ) -> Summary:
         with self.prepared(until, writer=True, progress=progress) as (build, steps):
+            if build.withdrawn:
+                forget_failures(self.output)
             if stale := build.plan.stale_nodes(nodes_of(steps)):
                 build.start_workers(stale)  # Outside Dagster, a refusal is still one line.
 
@@ -136,12 +152,15 @@ def bind(
     address: str | None = None,
     workers: int | None = None,
     shard_size: str | int = DEFAULT_SHARD_SIZE,
+    allow_deletion: bool = False,
 ) -> Binding:
     loaded = load_recipe(recipe, options, output_given=output is not None)
     defaults = loaded.defaults
     input, output = input or defaults.get("input"), output or defaults.get("output")
     if not input or not output:
         raise UsageError(f"Name the {'output folder (-o)' if input else 'input (-i)'}.")
+    if re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", str(output)):
+        raise UsageError("The output's path holds a line break or another control character. Choose another.")
     chosen: Runtime | RuntimeChoice
     if isinstance(runtime, str | None):
         address = address or (None if runtime else defaults.get("address"))
@@ -159,4 +178,5 @@ def bind(
         absolute(output),
         chosen,
         parse_size(shard_size),
+        allow_deletion,
     )

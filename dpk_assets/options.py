@@ -1,6 +1,9 @@
 """Options as users type them, and what to tell users when they are wrong."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
+from itertools import chain
+from operator import gt
 from typing import Any
 
 import yaml
@@ -9,12 +12,45 @@ from pydantic import ByteSize, TypeAdapter, ValidationError
 from transforms.errors import UsageError, did_you_mean, one_line
 
 DEFAULT_SHARD_SIZE = "64MB"
+MOST_CHARACTERS, MOST_VALUES, MOST_DEPTH = 1 << 20, 100_000, 50
 
 
 class _Loader(yaml.SafeLoader):
+    def __init__(self, text: str | bytes) -> None:
+        if len(text) > MOST_CHARACTERS:
+            raise yaml.YAMLError(f"it is longer than {MOST_CHARACTERS:,} bytes")
+        super().__init__(text)
+        self._depth = 0
+        self._extents: dict[yaml.Node, tuple[int, int, int]] = {}
+
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
+        """Measures each node with its aliases spelt out, which is what all later work on it costs."""
+        is_alias = self.check_event(yaml.AliasEvent)
+        self._depth += 1
+        node = super().compose_node(parent, index) if self._depth <= MOST_DEPTH else None
+        self._depth -= 1
+        if node and not is_alias:
+            text = node.value if isinstance(node, yaml.ScalarNode) else ""
+            inner = [] if text == node.value else node.value
+            parts = [
+                self._extents[n] for n in (chain(*inner) if isinstance(node, yaml.MappingNode) else inner)
+            ]
+            values, characters, depths = zip((1, len(text), 0), *parts, strict=True)
+            self._extents[node] = sum(values), sum(characters), 1 + max(depths)
+        if (
+            not node
+            or node not in self._extents
+            or any(map(gt, self._extents[node], (MOST_VALUES, MOST_CHARACTERS, MOST_DEPTH)))
+        ):
+            raise yaml.YAMLError(
+                f"with its aliases spelt out, it passes a limit: {MOST_VALUES:,} values, "
+                f"{MOST_CHARACTERS:,} characters or {MOST_DEPTH} levels"
+            )
+        return node
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
-        for key in (key for index, key in enumerate(keys) if key in keys[:index]):
+        keys = Counter(key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+        for key in (key for key, uses in keys.items() if uses > 1):
             raise yaml.MarkedYAMLError(problem=f"the key '{key}' appears twice", problem_mark=node.start_mark)
         return super().construct_mapping(node, deep)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from contextlib import nullcontext
+from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -68,9 +68,16 @@ class Pipeline:
             build.admit()
             return sync_partitions(instance, build)
 
-    def materialize(self, *, until: str | None = None, instance: dg.DagsterInstance | None = None) -> Summary:
+    def materialize(
+        self,
+        *,
+        until: str | None = None,
+        instance: dg.DagsterInstance | None = None,
+        allow_deletion: bool = False,
+    ) -> Summary:
         """Bring all steps, or those that lead to `until`, up to date.
 
         Malformed inputs are listed in the summary's `errors`. A step that fails raises BuildFailed.
+        A run that would drop built steps, or withdraw inputs wholesale, needs `allow_deletion`.
         """
-        return self._binding.materialize(until, (lambda: nullcontext(instance)) if instance else None)
+        return replace(self._binding, allow_deletion=allow_deletion).materialize(until, instance)

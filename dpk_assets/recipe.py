@@ -1,6 +1,7 @@
 """Reads a recipe and checks its steps and options. That needs no extra, model or input."""
 
 import re
+import reprlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from os import PathLike, fspath
@@ -12,7 +13,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_snake
 
 from dpk_assets.data_juicer import is_data_juicer, translate
-from dpk_assets.options import explain, parse_yaml, split_overrides
+from dpk_assets.options import MOST_CHARACTERS, explain, parse_yaml, split_overrides
 from resources.steps import Step
 from transforms import registry
 from transforms.errors import UsageError, did_you_mean, one_line
@@ -86,7 +87,8 @@ def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
         hint = did_you_mean(text, [*built_in_recipes(), *registry.names()], "built-in names")
         raise UsageError(f"There is no recipe or transform '{text}'. {'' if path.suffix else hint}".strip())
     try:
-        document = parse_yaml(path.read_bytes())
+        with path.open("rb") as file:
+            document = parse_yaml(file.read(MOST_CHARACTERS + 1))
     except (OSError, yaml.YAMLError) as error:
         raise UsageError(f"Cannot read the recipe {path}: {one_line(error)}") from None
     if not isinstance(document, dict):
@@ -115,7 +117,7 @@ def _step(
         raise UsageError(
             f"Step '{name}': {explain(error, [*kind.model_fields, *kind.aliases], 'option')}"
         ) from None
-    step = Step.of(name, parent, reference, transform)
+    step = Step.of(name, parent, reference, transform, (str(folder.resolve()), str(Path.cwd())))
     if step.nodes[0].name.lower() in _taken(earlier):
         raise UsageError(
             f"Step '{name}' needs the name '{step.nodes[0].name}' for its index, but it is taken."
@@ -131,7 +133,8 @@ def _parse_entry(entry: Any) -> tuple[str, dict[str, Any]]:
         if isinstance(name, str) and isinstance(options, Mapping | None):
             return name, dict(options or {})
     raise UsageError(
-        f"A step is a transform's name, or one name with its options indented below it, not {entry}."
+        f"A step is a transform's name, or one name with its options indented below it, "
+        f"not {reprlib.repr(entry)}."
     )
 
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from resources.build import Build, name_some
+from resources.build import Build
 from resources.manifest import WHOLE, Manifest, Stage, Unit
 from resources.plan import Plan
 from resources.steps import Step
+from transforms.errors import name_some
 
 
 class StepSummary(BaseModel):
@@ -36,6 +37,9 @@ class Summary(BaseModel):
 
     steps: list[StepSummary]
     errors: list[RunError]
+    withdrawn: list[str] = []
+    """The inputs whose documents the run deleted, or a dry run would."""
+    deleted_steps: list[str] = []
 
     def __getitem__(self, name: str) -> StepSummary:
         return {step.name: step for step in self.steps}[name]
@@ -79,6 +83,8 @@ def summarize(build: Build, steps: Sequence[Step], *, dry_run: bool = False) -> 
     return Summary(
         steps=[_step_summary(build, step, dry_run) for step in reached],
         errors=[error for step in reached for error in _errors(build, step)],
+        withdrawn=build.withdrawn,
+        deleted_steps=build.dropped_steps,
     )
 
 
@@ -110,6 +116,18 @@ def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
     )
 
 
+def nothing_to_train_on(plan: Plan, step: Step) -> str | None:
+    for earlier in plan.graph.lineage(step)[:-1] if step.transform.for_trainer else ():
+        whole = total(plan.results(earlier).values())
+        if not whole.rows_out and not plan.stale(earlier, earlier.result_stage):
+            reasons = name_some((f"{reason} {rows:,}" for reason, rows in whole.removed.items()), 3)
+            cause = (
+                f"{earlier.name} removed every document ({reasons})" if reasons else "the inputs are empty"
+            )
+            return f"nothing is left to train on: {cause}"
+    return None
+
+
 def _errors(build: Build, step: Step) -> list[RunError]:
     stale = {unit.shard for unit in build.plan.stale(step, step.result_stage)}
     malformed = total(m for shard, m in build.plan.results(step).items() if shard not in stale).errors
@@ -118,6 +136,8 @@ def _errors(build: Build, step: Step) -> list[RunError]:
     troubles = [
         (unit.shard, failure.message) for unit, failure in build.failures.items() if unit.step == step.name
     ]
+    if not troubles and (cause := nothing_to_train_on(build.plan, step)):
+        troubles.append((WHOLE, cause))
     for shard, message in [*troubles, *imbalances(build.plan, step).items()]:
         source = name_some((piece.source for piece in build.plan.shards.get(shard, [])), most=3)
         errors.append(

@@ -3,26 +3,32 @@
 from base64 import b64decode, b64encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import pyarrow as pa
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, model_validator
 
-from resources.digests import schema_digest
+from resources.digests import digest, schema_digest
 from resources.storage import FileInfo
 from transforms.source import Inspection, Part
 
 CATALOG_FILE = "_meta/catalog.json"
 
 
-class PartRecord(BaseModel):
+class _Strict(BaseModel):
+    """A field that is no longer known must not be dropped in silence."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class PartRecord(_Strict):
     schema_digest: str
     records: int | None = None
     span: int = 0
     notes: dict[str, Any] = {}
 
 
-class InputRecord(BaseModel):
+class InputRecord(_Strict):
     number: int
     size: int
     stamp: str
@@ -45,8 +51,12 @@ class Piece:
     part: Part
 
 
-class Catalog(BaseModel):
+class Catalog(_Strict):
     revision: int = 0
+    location: str = ""
+    """The input, as the last run named it."""
+    mounts: list[str] = []
+    """Its subfolders that are disks of their own."""
     reader: str = ""
     """A digest of the source that measured and inspected the inputs."""
     inputs: dict[str, InputRecord] = {}
@@ -57,6 +67,23 @@ class Catalog(BaseModel):
     next_number: int = 0
     packs: list[str] = []
     """The shards that take several inputs."""
+    digests: dict[str, str] = {}
+    """Of each shard's inputs."""
+    withdrawn: dict[str, list[str]] = {}
+    """Deleted inputs with their shards, until their text has left the output."""
+
+    @model_validator(mode="after")
+    def _numbers_are_sound(self) -> Self:
+        numbers = {record.number for record in self.inputs.values()}
+        if len(numbers) < len(self.inputs) or max(numbers, default=-1) >= self.next_number:
+            raise ValueError("its inputs' numbers contradict each other")
+        return self
+
+    def seal(self) -> None:
+        self.digests = {
+            shard: digest([(p.source, p.record.sha256, p.record.error, vars(p.part)) for p in pieces])
+            for shard, pieces in self.shards().items()
+        }
 
     def pieces(self) -> list[tuple[str, Piece]]:
         """Every piece with its shard, in corpus order."""

@@ -1,15 +1,9 @@
-"""The parts of a fingerprint that both a run's plan and the reader of a finished output work out."""
+"""Folds many stored digests into one. How it does is part of the stored format."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
-from resources.catalog import Piece
 from resources.digests import digest
 from resources.manifest import Manifest
-
-
-def of_inputs(pieces: Sequence[Piece]) -> str:
-    """What a shard of the source is made from."""
-    return digest([(p.source, p.record.sha256, p.record.error, vars(p.part)) for p in pieces])
 
 
 def of_corpus(parents: Iterable[tuple[str, str]], keys: Iterable[tuple[str, str]]) -> str:

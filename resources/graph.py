@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from importlib.util import find_spec
 
 import pyarrow as pa
@@ -9,6 +10,7 @@ import pyarrow as pa
 from resources.catalog import Catalog
 from resources.digests import canonical_json
 from resources.steps import Node, Step
+from transforms import models
 from transforms.columns import IDENTITY
 from transforms.errors import UsageError, did_you_mean, install_hint
 from transforms.source import Source
@@ -18,8 +20,10 @@ class Graph:
     """Lives for one run, and so asks each transform once for its outside state."""
 
     def __init__(self, steps: Sequence[Step]) -> None:
-        self.steps = {step.name: step for step in steps}
-        self.source = steps[0]
+        # Copies, since a step's transform may have cached a file that has changed since.
+        self.steps = {step.name: replace(step) for step in steps}
+        self.source = self.steps[steps[0].name]
+        self.pins: dict[str, models.Pins] = {}
         self._states: dict[str, str] = {}
 
     @property
@@ -33,7 +37,7 @@ class Graph:
 
     def lineage(self, step: Step) -> list[Step]:
         """The step and all that lead to it, the source first."""
-        return [*self.lineage(self.parent(step)), step] if step.parent else [step]
+        return [*(self.lineage(self.parent(step)) if step.parent else ()), self.steps[step.name]]
 
     def until(self, name: str | None) -> list[Step]:
         if name is None:
@@ -44,11 +48,11 @@ class Graph:
 
     def state(self, step: Step) -> str:
         if step.name not in self._states:
-            with _blaming(step):
+            with _blaming(step), models.recording() as self.pins[step.name]:
                 for module, extra in step.transform.requires.items():
                     if find_spec(module) is None:
                         raise UsageError(f"it needs {module}. {install_hint(extra)}")
-                self._states[step.name] = canonical_json(dict(step.transform.state()))
+                self._states[step.name] = canonical_json(dict(self.steps[step.name].transform.state()))
         return self._states[step.name]
 
     def source_schema(self, catalog: Catalog) -> pa.Schema:
@@ -77,4 +81,4 @@ def _blaming(step: Step) -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise UsageError(f"Step '{step.name}': {error}") from error
+        raise UsageError(f"Step '{step.name}': {step.without_secrets(str(error))}") from error

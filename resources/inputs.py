@@ -1,11 +1,15 @@
 """The files that a pipeline reads: a folder, one file or a glob."""
 
+import os
 import re
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from pathlib import PurePosixPath
+from posixpath import dirname
 
 from resources.storage import FileInfo, Folder, open_folder, split_file
+from resources.storage.folder import DEAD_LINK
 from transforms.errors import UsageError
 from transforms.source import Source
 
@@ -15,6 +19,9 @@ class Listing:
     inputs: dict[str, FileInfo]
     passed_over: list[str]
     unread: dict[str, str]
+    """Files that seem to hold data, and why each is not an input."""
+    dead_links: list[str]
+    mounts: list[str]
 
 
 @dataclass(frozen=True)
@@ -45,25 +52,47 @@ class Inputs:
             files = self._files()
         except OSError as error:
             raise UsageError(f"Cannot read the input {self.location}: {error}") from error
-        choice = source.choose(sorted(files))
-        inputs = {path: files[path] for path in sorted(choice.inputs)}
-        passed_over = sorted(files.keys() - inputs.keys() - choice.unread.keys())
+        dead_links = sorted(path for path, info in files.items() if info.stamp == DEAD_LINK)
+        choice = source.choose(sorted(files.keys() - dead_links))
+        # Editors mark an open file with a hidden link to nothing.
+        unread = {path: f"it is {DEAD_LINK}" for path in dead_links if "/." not in f"/{path}"}
+        unread |= {
+            path: "its name is not UTF-8. Rename it" for path in choice.inputs if path != _printable(path)
+        }
+        unread |= choice.unread
+        inputs = {path: files[path] for path in sorted(choice.inputs) if path not in unread}
+        passed_over = sorted(map(_printable, files.keys() - inputs.keys() - unread.keys()))
+        unread = {_printable(path): _printable(cause) for path, cause in sorted(unread.items())}
         if not inputs:
-            for path, cause in choice.unread.items():
-                raise UsageError(f"Cannot read the input {_printable(path)}: {cause}")
+            for path, cause in unread.items():
+                raise UsageError(f"Cannot read the input {self.folder.locate(path)}: {cause}")
             found = f", only {len(files)} other file(s) such as {passed_over[0]}" if files else ""
             raise UsageError(f"The input {self.location} holds nothing that the first step reads{found}.")
-        for path, info in inputs.items():
-            if path != _printable(path):
-                raise UsageError(f"The name of the input {_printable(path)} is not UTF-8. Rename it.")
-            if info.stamp == "broken link":
-                raise UsageError(f"The input {self.folder.locate(path)} is a link to nothing.")
-        return Listing(inputs, [_printable(path) for path in passed_over], dict(choice.unread))
+        subfolders = {
+            str(up) for path in {*map(dirname, inputs)} for up in PurePosixPath(path, "_").parents[:-1]
+        }
+        return Listing(inputs, passed_over, unread, dead_links, sorted(self.folder.mounts(subfolders)))
+
+    def covers(self, location: str) -> bool:
+        """Whether a file at this path or URL would be among the input's files."""
+        folder, pattern = self._place
+        if pattern and _real(location) == _real(folder.locate(pattern)):
+            return True
+        path = _below(folder.url, location)
+        if path is None or pattern is None:
+            return path is not None
+        return _below(self.output, location) is None and _matches(path.split("/"), pattern.split("/"))
+
+    def place_in_output(self) -> str | None:
+        """The subfolder of the output that holds the input, if one does."""
+        folder, pattern = self._place
+        inside = _below(self.output, folder.locate(pattern or ""))
+        return inside and inside.partition("/")[0]
 
     def _files(self) -> dict[str, FileInfo]:
         folder, pattern = self._place
         if pattern is None:
-            if f"{self.output}/".startswith(folder.locate("")):
+            if _below(folder.url, self.output) is not None:
                 raise UsageError(f"The output {self.output} lies inside the input. Choose one beside it.")
             return folder.list()
         if info := folder.stat(pattern):
@@ -76,6 +105,15 @@ class Inputs:
             if _matches(path.split("/"), pattern.split("/"))
             and not folder.locate(path).startswith(f"{self.output}/")
         }
+
+
+def _real(location: str) -> str:
+    return location.rstrip("/") if "://" in location else os.path.realpath(location)
+
+
+def _below(folder: str, location: str) -> str | None:
+    start, whole = f"{_real(folder).rstrip('/')}/", f"{_real(location)}/"
+    return whole.removeprefix(start).rstrip("/") if whole.startswith(start) else None
 
 
 def _printable(path: str) -> str:

@@ -8,7 +8,7 @@ from resources.catalog import Catalog
 from resources.digests import digest
 from resources.executors.base import Failure
 from resources.graph import Graph
-from resources.inputs import Inputs
+from resources.inputs import Inputs, Listing
 from resources.placement import place
 from resources.storage import FileInfo
 from resources.tasks.ingest import Finding, input_file, inspect_pieces
@@ -24,8 +24,7 @@ class Changes:
 
     changed: dict[str, FileInfo]
     deleted: list[str]
-    passed_over: list[str]
-    unread: dict[str, str]
+    listing: Listing
 
     @property
     def sources(self) -> list[str]:
@@ -43,7 +42,7 @@ def find_changes(catalog: Catalog, inputs: Inputs, graph: Graph) -> Changes:
         s: info for s, info in listing.inputs.items() if s not in known or known[s].stamp != info.stamp
     }
     deleted = [source for source in known if source not in listing.inputs]
-    return Changes(changed, deleted, listing.passed_over, listing.unread)
+    return Changes(changed, deleted, listing)
 
 
 def forget_if_reader_changed(catalog: Catalog, graph: Graph) -> None:
@@ -73,8 +72,9 @@ def admit(catalog: Catalog, changes: Changes, inputs: Inputs, graph: Graph, shar
 
     measured = dict(zip(changes.changed, inputs.folder.each(measure, changes.changed), strict=True))
     for source in changes.deleted:
-        del catalog.inputs[source]
-    catalog.passed_over, catalog.unread = changes.passed_over, changes.unread
+        catalog.withdrawn[source] = catalog.inputs.pop(source).shards
+    catalog.passed_over, catalog.unread = changes.listing.passed_over, changes.listing.unread
+    catalog.location, catalog.mounts = inputs.location, changes.listing.mounts
     place(catalog, measured, shard_size)
     catalog.drop_unused()
 

@@ -4,19 +4,23 @@ import errno
 from collections.abc import Mapping
 from posixpath import dirname, join
 
-from resources.digests import checksum
+from resources.digests import checksum, digest
 from resources.manifest import Manifest, StoredFile, Unit
 from resources.storage import FileInfo, Folder, split_file
-from resources.store import Store
+from resources.store import Store, reads_path
 
 
-def outside_location(inputs: Folder, path: str, source: str) -> str:
-    """Where a path leads that a document of the input `source` names. Raises OSError for a foreign URL."""
-    if "://" not in path:
-        return path if path.startswith("/") else inputs.locate(join(dirname(source), path))
-    if not path.startswith("s3://"):
+def outside_path(path: str, source: str) -> str:
+    """A path that a document of the input `source` names, as seen from the input folder."""
+    if "://" in path and not path.startswith("s3://"):
         raise FileNotFoundError(errno.ENOENT, "Only local paths and s3:// are opened", path)
-    return path
+    return path if "://" in path else join(dirname(source), path)
+
+
+def outside_location(inputs: Folder, path: str, source: str = "") -> str:
+    """Where such a path leads. Raises OSError for a foreign URL."""
+    path = outside_path(path, source)
+    return path if path.startswith(("/", "s3://")) else inputs.locate(path)
 
 
 def outside_stamp(location: str) -> str | None:
@@ -57,12 +61,24 @@ def _is_intact(folder: Folder, path: str, info: FileInfo, stored: StoredFile) ->
         return checksum(file) == stored.checksum
 
 
-def find_changed_reads(manifests: Mapping[Unit, Manifest], inputs: Folder) -> dict[Unit, str]:
-    locations = list({location for manifest in manifests.values() for location in manifest.reads})
-    stamps = dict(zip(locations, inputs.each(outside_stamp, locations), strict=True))
-    return {
-        unit: f"{location} changed"
-        for unit, manifest in manifests.items()
-        for location, stamp in manifest.reads.items()
-        if stamps[location] != stamp
-    }
+class OutsideFiles:
+    """Checks the files that units opened, a unit at a time. Steps that opened the same share a check."""
+
+    def __init__(self, store: Store, inputs: Folder) -> None:
+        self._store, self._inputs = store, inputs
+        self._verdicts: dict[str, str | None] = {"": None}
+
+    def change(self, unit: Unit, manifest: Manifest) -> str | None:
+        if manifest.reads_digest not in self._verdicts:
+            stamps = self._store.load_json(reads_path(unit))
+            if digest(stamps) != manifest.reads_digest:
+                return "the list of the files that it read is lost"
+            now = self._inputs.each(lambda path: outside_stamp(outside_location(self._inputs, path)), stamps)
+            changed = (
+                f"{path} changed" for path, stamp in zip(stamps, now, strict=True) if stamp != stamps[path]
+            )
+            self._verdicts[manifest.reads_digest] = next(changed, None)
+        return self._verdicts[manifest.reads_digest]
+
+    def trust(self, manifest: Manifest) -> None:
+        self._verdicts[manifest.reads_digest] = None

@@ -37,8 +37,8 @@ class StoredFile(BaseModel):
 class Manifest(BaseModel):
     fingerprint: dict[str, str] = {}
     """All that the result follows from, by cause. Empty while the files are being put in place."""
-    reads: dict[str, str | None] = {}
-    """Stamps of the outside files that it opened; None for one that was missing."""
+    reads_digest: str = ""
+    """Of the outside files that it opened, with their stamps. The list lies apart, as it may be long."""
     input_numbers: dict[str, int] = {}
     """The input numbers that it used."""
 
@@ -61,5 +61,7 @@ class Manifest(BaseModel):
     stats: dict[str, Any] = {}
     notes: list[str] = []
     seconds: float = 0
-    preview: list[dict[str, str | None]] = []
-    """The first rows, cut short."""
+
+    def locations(self) -> list[str]:
+        """Its files: relative to the output folder, or in full if they lie elsewhere."""
+        return [f"{self.folder}/{path}" if self.folder else path for path in self.files]

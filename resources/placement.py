@@ -15,6 +15,10 @@ SPARE_SHARDS = 16
 """How many shards may hold less than the shard size. Each costs Dagster events at every step."""
 SMALLEST_SPREAD_BYTES = 16 << 20
 """Packs are left part-full to give more workers something to do, but not emptier than this."""
+_ROLE_WORD = re.compile(
+    r"(?<![A-Za-z])(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?|metadata)(?![A-Za-z])"
+)
+"""`datasets` takes a file with such a word for a split, and then leaves out the rest of its folder."""
 
 
 def place(catalog: Catalog, changed: Mapping[str, tuple[FileInfo, Extent]], shard_size: int) -> None:
@@ -25,7 +29,7 @@ def place(catalog: Catalog, changed: Mapping[str, tuple[FileInfo, Extent]], shar
         record = catalog.enter(source, info, extent.bytes)
         parts = max(1, min(extent.max_parts, extent.bytes // shard_size))
         same_weight = old and old.weight == extent.bytes and len(old.shards) <= max(1, extent.max_parts)
-        if old and (same_weight or len(old.shards) == parts):
+        if old and (same_weight or len(old.shards) == parts) and not _ROLE_WORD.search(old.shards[0]):
             record.shards = old.shards
         else:
             homeless[source] = parts
@@ -91,4 +95,5 @@ def _stem(source: str) -> str:
     name = re.sub(r"(\.[A-Za-z][A-Za-z0-9]{0,7}){1,2}$", "", PurePosixPath(source).name)
     ascii_name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", ascii_name)[:60].strip("-_") or "input"
+    stem = _ROLE_WORD.sub(r"\g<0>set", stem)
     return f"{stem}-file" if re.fullmatch(r"(?i)con|prn|aux|nul|com\d|lpt\d", stem) else stem

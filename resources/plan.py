@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from posixpath import relpath
 
 import pyarrow as pa
 
@@ -9,7 +10,7 @@ from resources import fingerprints
 from resources.catalog import Catalog
 from resources.digests import digest, schema_digest
 from resources.graph import Graph
-from resources.integrity import find_changed_reads, find_damage
+from resources.integrity import OutsideFiles, find_damage
 from resources.manifest import WHOLE, Manifest, Stage, Unit
 from resources.steps import Node, Step
 from resources.storage import Folder
@@ -33,6 +34,7 @@ CAUSES = {
 class Plan:
     def __init__(self, graph: Graph, store: Store, catalog: Catalog, inputs: Folder, *, writer: bool) -> None:
         self.graph, self.store, self.catalog = graph, store, catalog
+        self._inputs = inputs
         self.shards = catalog.shards()
         found = store.manifests()
         wanted = {
@@ -42,7 +44,7 @@ class Plan:
         self.leftovers = {unit: manifest for unit, manifest in found.items() if unit not in wanted}
         """The work of withdrawn inputs and dropped steps."""
         self._damage = find_damage(store, self.manifests, writer=writer)
-        self._changed_reads = find_changed_reads(self.manifests, inputs)
+        self._outside = OutsideFiles(store, inputs)
         self._stale: dict[tuple[str, Stage], dict[Unit, str]] = {}
 
     @cached_property
@@ -65,7 +67,11 @@ class Plan:
     def record(self, unit: Unit, manifest: Manifest) -> None:
         self.manifests[unit] = manifest
         self._damage.pop(unit, None)
-        self._changed_reads.pop(unit, None)
+        self._outside.trust(manifest)
+        self._stale.clear()
+
+    def discard(self, unit: Unit, *, everywhere: bool = False) -> None:
+        self.store.discard(unit, self.manifests.pop(unit), everywhere=everywhere)
         self._stale.clear()
 
     def fingerprints(self, step: Step, stage: Stage) -> dict[Unit, Fingerprint]:
@@ -75,13 +81,16 @@ class Plan:
             common["schema"] = schema_digest(self.source_schema)
         if stage in (Stage.DECISIONS, Stage.WHOLE):
             common["corpus"] = self._corpus_digest(step)
+        if isinstance(step.transform, CorpusExport):
+            # Its files may hold paths that lead from the output to the input.
+            common["place"] = digest(relpath(self._inputs.url, self.store.folder.url))
         return {unit: common | self._own_causes(step, unit) for unit in self.units(step, stage)}
 
     def _own_causes(self, step: Step, unit: Unit) -> Fingerprint:
         if unit.stage is Stage.WHOLE:
             return {}
         if step.parent is None:
-            return {"input": fingerprints.of_inputs(self.shards[unit.shard])}
+            return {"input": self.catalog.digests[unit.shard]}
         causes = {"input": self._digest(Unit(step.parent, Stage.SHARD, unit.shard))}
         if unit.stage is Stage.SHARD and Stage.DECISIONS in step.stages:
             causes["decisions"] = self._digest(Unit(step.name, Stage.DECISIONS, unit.shard))
@@ -109,15 +118,15 @@ class Plan:
         manifest = self.manifests.get(unit)
         if manifest is None or not manifest.fingerprint:
             return "not built yet"
-        for cause, reason in CAUSES.items():
+        for cause in CAUSES | manifest.fingerprint | fingerprint:
             if manifest.fingerprint.get(cause) != fingerprint.get(cause):
-                return reason
+                return CAUSES.get(cause, f"its {cause} changed")
         inputs = self.catalog.inputs
         if any(
             source not in inputs or inputs[source].number != n for source, n in manifest.input_numbers.items()
         ):
             return "its inputs were numbered anew"
-        return self._damage.get(unit) or self._changed_reads.get(unit)
+        return self._damage.get(unit) or self._outside.change(unit, manifest)
 
     def upstream(self, step: Step, stage: Stage) -> dict[Unit, str]:
         """The stale units of the stage before."""

@@ -7,11 +7,12 @@ from typing import Any, Self
 
 from pydantic import BaseModel
 
+from resources.discretion import discreet_transform
 from resources.steps import Step
 from transforms.base import Filter, Threshold
 
 RECORD_FILE = "_meta/pipeline.json"
-LIBRARIES = ("dpk-assets", "dagster", "pyarrow", "polars", "duckdb", "tokenizers", "datasketch")
+LIBRARIES = ("dpk-assets", "dagster", "pyarrow", "polars", "duckdb", "tokenizers")
 
 
 class StepRecord(BaseModel):
@@ -42,7 +43,7 @@ class PipelineRecord(BaseModel):
             StepRecord(
                 name=step.name,
                 parent=step.parent,
-                transform=step.reference.name,
+                transform=discreet_transform(step.reference.name, step.folders),
                 version=step.transform.version,
                 options=step.stored_options,
                 gives_documents=step.gives_documents,

@@ -3,19 +3,23 @@
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import Any, Self
 
 from pydantic import SecretStr
 
 from resources.digests import canonical_json, digest
+from resources.discretion import HIDDEN, discreet, secrets
 from resources.manifest import Stage
-from transforms.base import BatchTransform, Transform
+from transforms.base import BatchTransform, Transform, names_a_file
 from transforms.corpus import CorpusFilter, CorpusSummary
 from transforms.export import CorpusExport, Export
-from transforms.registry import Reference
+from transforms.registry import Reference, built_in
 from transforms.source import Source
 
 HARDWARE_OPTIONS = frozenset({"num_cpus", "num_gpus", "memory"})
+ENGINE_VERSION = 2
+"""Raise it when the engine would store another result for the same transform and input."""
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,21 @@ class Step:
     parent: str | None
     reference: Reference
     options_json: str = field(repr=False)
+    folders: tuple[str, ...] = ()
+    """Those that its paths were relative to."""
 
     @classmethod
-    def of(cls, name: str, parent: str | None, reference: Reference, transform: Transform) -> Self:
+    def of(
+        cls,
+        name: str,
+        parent: str | None,
+        reference: Reference,
+        transform: Transform,
+        folders: tuple[str, ...],
+    ) -> Self:
         options = transform.model_dump(mode="json", exclude_unset=True)
-        secrets = {key: value.get_secret_value() for key, value in transform if isinstance(value, SecretStr)}
-        return cls(name, parent, reference, json.dumps(options | secrets))
+        hidden = {key: value.get_secret_value() for key, value in transform if isinstance(value, SecretStr)}
+        return cls(name, parent, reference, json.dumps(options | hidden), folders)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Leaves behind the cached transform, which may hold a model.
@@ -43,16 +56,48 @@ class Step:
         return self.instantiate()
 
     @cached_property
-    def stored_options(self) -> dict[str, Any]:
-        """The options that bear on the result, and so hold no secret."""
+    def _options(self) -> dict[str, Any]:
+        """Those that bear on the result."""
         options = self.transform.model_dump(exclude=set(self.transform.operational | HARDWARE_OPTIONS))
         return dict(json.loads(canonical_json(options)))
 
+    @property
+    def _is_foreign(self) -> bool:
+        return self.reference.name not in built_in()
+
+    @cached_property
+    def stored_options(self) -> dict[str, Any]:
+        """Fit to be stored and shown: they hold no secret and no local path."""
+        fields = type(self.transform).model_fields
+        options = {
+            name: value for name, value in self._options.items() if name not in fields or fields[name].repr
+        }
+        return dict(discreet(options, foreign=self._is_foreign, folders=self.folders))
+
+    def without_secrets(self, text: str) -> str:
+        """A message from its transform, which may quote an option."""
+        options, fields = json.loads(self.options_json), type(self.transform).model_fields
+        declared = (
+            value
+            for name, value in options.items()
+            if isinstance(getattr(self.transform, name), SecretStr) or not fields[name].repr
+        )
+        for secret in [*declared, *secrets(options if self._is_foreign else {})]:
+            # Hiding a very short one would garble the message, and so give it away.
+            text = text.replace(secret, HIDDEN) if isinstance(secret, str) and len(secret) > 5 else text
+        return text
+
     @cached_property
     def identity(self) -> dict[str, str]:
-        """The step's own share of each of its fingerprints."""
-        code = [self.reference.name.rpartition(":")[2], self.transform.version, self.reference.code_digest()]
-        return {"code": digest(code), "options": digest(self.stored_options)}
+        """The step's own share of each of its fingerprints. A file counts by its content, in `state`."""
+        name, fields = self.reference.name.rpartition(":")[2], type(self.transform).model_fields
+        code = [name, self.transform.version, self.reference.code_digest(), ENGINE_VERSION]
+        options = {
+            option: PurePosixPath(value).name
+            for option, value in self._options.items()
+            if str(value).startswith("/") and option in fields and names_a_file(fields[option])
+        }
+        return {"code": digest(code), "options": digest(self._options | options)}
 
     @cached_property
     def nodes(self) -> tuple["Node", ...]:

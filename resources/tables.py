@@ -15,8 +15,6 @@ from transforms.columns import BATCH_BYTES, BATCH_ROWS, is_text
 
 # Longer values hardly repeat, and nobody looks rows up by them.
 SHORT_VALUE_BYTES = 200
-PREVIEW_ROWS = 3
-PREVIEW_LENGTH = 120
 
 
 def read_batches(folder: Folder, path: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
@@ -43,21 +41,6 @@ def text_bytes(table: pa.Table, column: str) -> int:
     return int(pc.sum(pc.binary_length(table[column]), min_count=0).as_py())
 
 
-def _preview(table: pa.Table) -> list[dict[str, str | None]]:
-    def short(column: pa.ChunkedArray) -> list[str | None]:
-        if is_text(column.type):
-            column = pc.utf8_slice_codeunits(column, 0, PREVIEW_LENGTH)
-        elif pa.types.is_list(column.type):
-            column = pc.list_slice(column, 0, 12)
-        elif pa.types.is_temporal(column.type):
-            # Python's own types do not cover Arrow's range and precision.
-            column = column.cast(pa.string())
-        return [None if value is None else str(value)[:PREVIEW_LENGTH] for value in column.to_pylist()]
-
-    columns = [short(column) for column in table.slice(0, PREVIEW_ROWS).columns]
-    return [dict(zip(table.schema.names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
 def _repeats(values: pa.ChunkedArray) -> bool:
     first = values[:1000]
     return bool(2 * pc.count_distinct(first).as_py() <= len(first))
@@ -71,7 +54,6 @@ class TableWriter:
         self.digest = RowsDigest(schema)
         self._path, self._schema = path, schema
         self._file: pq.ParquetWriter | None = None
-        self._preview: list[dict[str, str | None]] = []
         self._pending: list[pa.Table] = []
         self._pending_bytes = self._pending_rows = 0
 
@@ -102,15 +84,10 @@ class TableWriter:
         if len(table):
             self._file.write_table(table, row_group_size=BATCH_ROWS)
             self.digest.update(table)
-            self._preview = self._preview or _preview(table)
             self.rows += len(table)
 
     def describe(self, manifest: Manifest) -> None:
-        manifest.rows_out, manifest.digest, manifest.preview = (
-            self.rows,
-            self.digest.hexdigest(),
-            self._preview,
-        )
+        manifest.rows_out, manifest.digest = self.rows, self.digest.hexdigest()
 
     def _open(self, sample: pa.Table) -> pq.ParquetWriter:
         short = [

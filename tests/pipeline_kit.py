@@ -3,15 +3,18 @@
 import io
 import json
 import pickle
+import struct
 import subprocess
 import sys
 import zipfile
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import pyarrow.parquet as pq
 
 from dpk_assets.binding import bind, finish
+from dpk_assets.explain.publishing import refresh
 from resources.executors.base import Executor, attempt
 from resources.graph import nodes_of
 
@@ -39,6 +42,7 @@ def build(recipe, input=None, output=None, *, until=None, **keywords):
         for node in session.plan.stale_nodes(nodes_of(steps)):
             if session.run(node):
                 break
+        refresh(session.store)
         return finish(session, steps)
 
 
@@ -59,11 +63,46 @@ def ledger(output, asset):
 
 
 def dataset(output):
-    """Every asset and ledger, for comparing two outputs."""
+    """Every asset, ledger and export, for comparing two outputs."""
     output = Path(output)
     folders = [*output.glob("[!_]*/"), *output.glob("_removed/*/")]
     names = [str(folder.relative_to(output)) for folder in folders if folder.name != "export"]
-    return {name: rows(output, name).to_pylist() for name in names}
+    tables = {name: rows(output, name).to_pylist() for name in names}
+    return tables | {f"export/{folder.name}": exported(folder) for folder in output.glob("export/*/")}
+
+
+def exported(folder):
+    """An export's rows, lines or sequences. How they fall into files may follow the shards."""
+    if (listing := folder / "data_path.txt").exists():
+        return sorted(each for prefix in listing.read_text().splitlines() for each in _sequences(prefix))
+    found = {}
+    for file in sorted(path for path in folder.rglob("*") if path.is_file()):
+        if file.suffix == ".txt":
+            found["lines"] = sorted([*found.get("lines", []), *file.read_text().splitlines()])
+        else:
+            found[file.name] = (
+                pq.read_table(file).to_pylist() if file.suffix == ".parquet" else file.read_bytes()
+            )
+    return found
+
+
+def _sequences(prefix):
+    index, tokens = Path(f"{prefix}.idx").read_bytes(), Path(f"{prefix}.bin").read_bytes()
+    (count,) = struct.unpack_from("<Q", index, 18)
+    starts = struct.unpack_from(f"<{count}q", index, 34 + 4 * count)
+    return [tokens[start:end] for start, end in pairwise([*starts, len(tokens)])]
+
+
+def files_holding(folder, text):
+    """The files below a folder in which a text can be read, compressed in Parquet or not."""
+
+    def content(file):
+        return (
+            str(pq.read_table(file).to_pylist()).encode() if file.suffix == ".parquet" else file.read_bytes()
+        )
+
+    files = (path for path in Path(folder).rglob("*") if path.is_file())
+    return sorted(str(file.relative_to(folder)) for file in files if text.encode() in content(file))
 
 
 def zip_bytes(members):

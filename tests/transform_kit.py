@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from transforms.columns import POSITION, SOURCE
-from transforms.outcome import carry_out
+from transforms.outcome import carry_out, follow_text
 from transforms.source import InputFile
 
 ROOT = Path(__file__).parent.parent
@@ -70,7 +70,8 @@ def apply(transform, table, folder="."):
     """An annotator, mapper or filter over one table (or dict of columns)."""
     batch, context = with_identity(table), LocalContext(folder)
     schema = transform.output_schema(batch.schema)
-    rows, ledger = carry_out(transform.apply(batch, context), batch, schema, "step", transform.text_column)
+    verdict = follow_text(transform.apply(batch, context), batch, transform.text_column, context)
+    rows, ledger = carry_out(verdict, batch, schema, "step", transform.text_column)
     return Applied(rows, ledger, context.stats)
 
 

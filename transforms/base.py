@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, ClassVar, Protocol
+from typing import Annotated, Any, BinaryIO, ClassVar, Protocol, get_args
 
 import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic.fields import FieldInfo
 
+from transforms.casts import as_array
 from transforms.columns import Values, is_text
 from transforms.errors import UsageError, did_you_mean
 
@@ -17,12 +18,17 @@ from transforms.errors import UsageError, did_you_mean
 def _beside_recipe(value: str, info: ValidationInfo) -> str:
     for folder in ((info.context or {}).get("folder", "."), "."):
         if value and (path := Path(folder, Path(value).expanduser())).exists():
-            return str(path.resolve())
+            # Not the file itself: in the Hub's cache it is a link that leads away from its neighbours.
+            return str(path.resolve() if path.is_dir() else path.parent.resolve() / path.name)
     return value
 
 
 LocalPath = Annotated[str, AfterValidator(_beside_recipe)]
 """An option that may name a file or folder, relative to the recipe or else the working directory."""
+
+
+def names_a_file(option: FieldInfo) -> bool:
+    return LocalPath in get_args(option.annotation) or get_args(LocalPath)[1] in option.metadata
 
 
 class Context(Protocol):
@@ -91,7 +97,8 @@ class Transform(BaseModel, ABC):
     def state(self) -> Mapping[str, str]:
         """Digests or versions of what it uses from outside, such as a model. A change redoes the step.
 
-        Called once before any work, so raise UsageError here for whatever is missing.
+        Called before any work, so raise UsageError here for whatever is missing. Each worker calls it
+        too, and must find the same.
         """
         return {}
 
@@ -169,14 +176,14 @@ class Mapper(BatchTransform):
     """Rewrites the text."""
 
     @abstractmethod
-    def rewrite(self, batch: pa.Table, context: Context) -> Values:
-        """The new text of each row."""
+    def rewrite(self, batch: pa.Table, context: Context) -> Values | Mapping[str, Values]:
+        """The new text of each row. One that `adds` columns gives a mapping of those and the text column."""
 
     def apply(self, batch: pa.Table, context: Context) -> Verdict:
-        before = batch[self.text_column]
-        after = as_array(self.rewrite(batch, context), before.type)
-        context.count("changed", pc.sum(pc.not_equal(before, after), min_count=0).as_py())
-        return Verdict(columns={self.text_column: after})
+        result, name = self.rewrite(batch, context), self.text_column
+        columns = dict(result) if isinstance(result, Mapping) else {name: result}
+        columns[name] = as_array(columns[name], batch[name].type, name)
+        return Verdict(columns=columns)
 
 
 class Filter(BatchTransform):
@@ -201,9 +208,3 @@ class Regrouper(Transform):
     @abstractmethod
     def regroup(self, batches: Iterator[pa.Table], context: Context) -> Iterator[pa.Table]:
         """Count `tokens_in` and `tokens_out` on the context: the balance check compares them."""
-
-
-def as_array(values: Values, data_type: pa.DataType) -> pa.Array | pa.ChunkedArray:
-    if isinstance(values, pa.Array | pa.ChunkedArray):
-        return values.cast(data_type)
-    return pa.array(values, data_type)

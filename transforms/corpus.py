@@ -37,6 +37,12 @@ class Bucket(Protocol):
 
     def collect(self) -> pl.DataFrame: ...
 
+    def pieces(self, by: str) -> Iterator[pl.DataFrame]:
+        """For keys that may outgrow memory: one frame or, if that is huge, a series by `by` and `DOC`."""
+
+
+Reduce = Callable[[Bucket], "pl.DataFrame | Iterator[pl.DataFrame]"]
+
 
 class Corpus(Protocol):
     """Runs rounds. Pass it methods of the transform, or functions of an installed module."""
@@ -44,7 +50,7 @@ class Corpus(Protocol):
     @property
     def keys(self) -> Spread: ...
 
-    def group(self, table: Spread, by: str, reduce: Callable[[Bucket], pl.DataFrame]) -> Spread:
+    def group(self, table: Spread, by: str, reduce: Reduce) -> Spread:
         """Bring rows with equal `by` into one bucket, and reduce each bucket."""
 
     def settle(
@@ -82,6 +88,10 @@ class CorpusFilter(CorpusTransform):
     `decide` returns at most one row for each document: `DOC`, and any of `reason` (a row that has one
     is removed), `detail`, `measure`, `value`, `KEPT` and the columns that `adds` declares.
     """
+
+    def decides(self) -> Mapping[str, pa.DataType]:
+        """The further columns of its decisions. Only those of `adds` go into the table."""
+        return self.adds()
 
     def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
         """`decisions` has a row for each row of the batch, null where nothing was decided."""

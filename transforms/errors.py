@@ -30,3 +30,8 @@ def first_line(error: object) -> str:
 
 def one_line(error: object) -> str:
     return " ".join(str(error).split())
+
+
+def name_some(names: Iterable[str], most: int = 10) -> str:
+    listed = list(names)
+    return ", ".join(listed[:most]) + (f" and {len(listed) - most} more" if len(listed) > most else "")

@@ -1,9 +1,14 @@
 """Turns a verdict on a batch into the rows that stay and the ledger rows of those that go."""
 
+from dataclasses import replace
+from hashlib import sha256
+
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.base import Verdict, as_array
+from transforms.base import Context, Verdict
+from transforms.casts import as_array
 from transforms.columns import POSITION, SOURCE, is_text
 
 LEDGER = pa.schema(
@@ -29,15 +34,43 @@ def carry_out(
     """The kept rows in `schema`, and the ledger. Every row of the batch is in exactly one of them."""
     _check_columns(verdict, batch, schema)
     values = {**dict(zip(batch.schema.names, batch.columns, strict=True)), **verdict.columns}
-    rows = pa.table([as_array(values[column.name], column.type) for column in schema], schema=schema)
+    rows = pa.table([as_array(values[c.name], c.type, c.name) for c in schema], schema=schema)
     if verdict.remove is None:
         return rows, LEDGER.empty_table()
-    remove = as_array(verdict.remove, pa.bool_()).fill_null(False)
+    remove = as_array(verdict.remove, pa.bool_(), "remove").fill_null(False)
     if len(remove) != len(batch):
         raise ValueError(f"the verdict covers {len(remove)} rows, but the batch has {len(batch)}")
     if not pc.any(remove).as_py():
         return rows, LEDGER.empty_table()
     return rows.filter(pc.invert(remove)), _ledger(verdict, batch, step, text_column).filter(remove)
+
+
+def follow_text(verdict: Verdict, batch: pa.Table, name: str, context: Context) -> Verdict:
+    """Counts the rows whose text changes, and renews their `hash` and `size` where these describe it."""
+    if name not in verdict.columns or name not in batch.schema.names or not is_text(batch[name].type):
+        return verdict
+    before, after = batch[name], as_array(verdict.columns[name], batch[name].type, name)
+    if len(after) != len(batch):
+        return verdict  # `carry_out` says so.
+    differs = pc.coalesce(pc.not_equal(before, after), pc.xor(before.is_null(), after.is_null()))
+    changed = np.flatnonzero(differs.to_numpy())
+    context.count("changed", len(changed))
+    if not len(changed) or "hash" not in batch.schema.names or not is_text(batch["hash"].type):
+        return verdict
+    # Users have columns of these names too. Only a true digest of the old text marks ours.
+    is_ours = np.zeros(len(batch), bool)
+    is_ours[changed] = pc.equal(batch["hash"].take(changed), _sha256(before.take(changed))).fill_null(False)
+    texts, mask = after.filter(is_ours), pa.array(is_ours)
+    renewed = {"hash": pc.replace_with_mask(batch["hash"], mask, _sha256(texts).cast(batch["hash"].type))}
+    if "size" in batch.schema.names and pa.types.is_integer(batch["size"].type):
+        is_length = pc.and_(mask, pc.equal(batch["size"], pc.utf8_length(before))).fill_null(False)
+        renewed["size"] = pc.if_else(is_length, pc.utf8_length(after), batch["size"])
+    return replace(verdict, columns={**renewed, **verdict.columns})
+
+
+def _sha256(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
+    contents = texts.cast(pa.large_binary()).to_pylist()
+    return pa.array([None if text is None else sha256(text).hexdigest() for text in contents], pa.string())
 
 
 def _check_columns(verdict: Verdict, batch: pa.Table, schema: pa.Schema) -> None:

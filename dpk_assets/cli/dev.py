@@ -15,10 +15,12 @@ from dpk_assets.cli.flags import PipelineFlags, pipeline_flags
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, help="The UI's port.")
 def dev(port: int, **flags: Any) -> None:
     """Open Dagster's UI on a pipeline, with the history of `dpk run` and its sensors running."""
-    from dpk_assets.orchestration.history import history_folder
+    from dpk_assets.orchestration.history import with_history
+    from dpk_assets.orchestration.history_folder import history_folder
 
     chosen = PipelineFlags(**flags)
     binding = chosen.bind()
+    with_history(binding.output, lambda history: history.get_runs(limit=1))  # Renews a damaged one.
     settings = {
         "DPK_RECIPE": chosen.recipe,
         "DPK_DATA": "-",

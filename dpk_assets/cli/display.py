@@ -14,9 +14,9 @@ from dpk_assets.binding import Binding, BuildFailed
 from dpk_assets.cli.terminal import printable
 from dpk_assets.summary import StepSummary, Summary
 from resources import workers
-from resources.build import name_some
 from resources.manifest import WHOLE
 from resources.store import export_folder
+from transforms.errors import name_some
 from transforms.export import CorpusExport
 
 MOST_ERRORS_SHOWN = 20
@@ -55,6 +55,7 @@ def show_run(binding: Binding, summary: Summary, failure: BuildFailed | None) ->
             say(f"{step.name}: {note}", "yellow")
         if step.removed and not step.rows_out:
             say(f"{step.name} removed all {step.rows_in:,} documents: {_top_reasons(step)}.", "yellow")
+    _show_deletions(summary, "Withdrew", "Deleted")
     for note in getattr(failure, "__notes__", []):
         for line in note.splitlines():
             say(line, "dim")
@@ -62,7 +63,7 @@ def show_run(binding: Binding, summary: Summary, failure: BuildFailed | None) ->
     if failure:
         say("Later steps did not run. Finished shards are kept for the next run.", "red")
         return
-    if not any(step.shards_computed for step in summary.steps):
+    if not (summary.withdrawn or summary.deleted_steps or any(s.shards_computed for s in summary.steps)):
         say("Everything was up to date.")
     for place in _results(binding, summary):
         say(f"Result: {place}", "green")
@@ -70,14 +71,23 @@ def show_run(binding: Binding, summary: Summary, failure: BuildFailed | None) ->
 
 
 def show_plan(summary: Summary) -> None:
+    _show_deletions(summary, "Would withdraw", "Would delete")
     for step in summary.steps:
         by_reason: dict[str, list[str]] = {}
         for shard, reason in step.stats["stale"].items():
             by_reason.setdefault(reason, []).append("all shards together" if shard == WHOLE else shard)
-        say(f"{step.name}: {'stale' if by_reason else 'up to date'}", "yellow" if by_reason else None)
+        state = "stale" if by_reason else "loses the withdrawn documents" if summary.withdrawn else None
+        say(f"{step.name}: {state or 'up to date'}", state and "yellow")
         for reason, shards in by_reason.items():
             say(f"  {reason}: {name_some(shards, 5)}")
     _show_errors(summary)
+
+
+def _show_deletions(summary: Summary, withdraw: str, delete: str) -> None:
+    if summary.withdrawn:
+        say(f"{withdraw} {len(summary.withdrawn):,} input(s): {name_some(summary.withdrawn)}", "yellow")
+    if summary.deleted_steps:
+        say(f"{delete} the step(s) {', '.join(summary.deleted_steps)}", "yellow")
 
 
 def _show_errors(summary: Summary) -> None:
@@ -90,7 +100,8 @@ def _show_errors(summary: Summary) -> None:
 def _funnel(summary: Summary) -> Table:
     table = Table("step", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.columns[0].no_wrap = True
-    for heading in ("rows in", "rows out", "removed", "redone", "time"):
+    rewrites = any("changed" in step.stats for step in summary.steps)
+    for heading in ("rows in", "rows out", "removed", *["changed"] * rewrites, "redone", "time"):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("top reasons", overflow="fold")
     for step in summary.steps:
@@ -99,6 +110,7 @@ def _funnel(summary: Summary) -> Table:
             f"{step.rows_in:,}",
             f"{step.rows_out:,}",
             f"{step.removed:,}" if step.removed else "",
+            *[f"{step.stats['changed']:,}" if "changed" in step.stats else ""] * rewrites,
             f"{step.shards_computed}/{step.shards_computed + step.shards_reused}",
             f"{step.seconds:.1f}s",
             printable(_top_reasons(step)),

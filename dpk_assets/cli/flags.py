@@ -11,10 +11,19 @@ import click
 if TYPE_CHECKING:
     from dpk_assets.binding import Binding
 
+
+def _once(context: click.Context, flag: click.Parameter, values: Sequence[str]) -> str | None:
+    """Left to itself, click would keep the last and pass over the others."""
+    if len(set(values)) > 1:
+        raise click.BadParameter("it was given more than once. Name one folder, file or quoted glob.")
+    return values[0] if values else None
+
+
+_PLACE: dict[str, Any] = {"metavar": "PATH", "multiple": True, "callback": _once}
 _FLAGS = (
     click.argument("recipe"),
-    click.option("-i", "--input", metavar="PATH", help="A folder, file or glob; local or s3://."),
-    click.option("-o", "--output", metavar="PATH", help="The output folder; local or s3://."),
+    click.option("-i", "--input", help="A folder, file or glob; local or s3://.", **_PLACE),
+    click.option("-o", "--output", help="The output folder; local or s3://.", **_PLACE),
     click.option("--runtime", metavar="python|ray|spark", help="Where the work runs.  [default: python]"),
     click.option("--address", help="The Ray cluster or Spark master to join."),
     click.option(

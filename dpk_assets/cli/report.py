@@ -9,9 +9,10 @@ from dpk_assets.cli.terminal import printable
 @click.argument("output")
 @click.option("--force", is_flag=True, help="Replace these files even if someone else wrote or edited them.")
 def report(output: str, force: bool) -> int:
-    """Write the output's report.html and dataset card.
+    """Write the output's report.html, and the folder to publish.
 
-    The report shows what each step removed and why, and needs no network. The card is README.md.
+    The report shows what each step removed and why, and needs no network. The folder _publish
+    holds the finished dataset and its card.
     Exits 1 if a report.html that dpk-assets did not write is in the way.
     """
     from dpk_assets.explain.output import Output, open_store, recorded_recipe

@@ -11,14 +11,14 @@ from transforms.errors import UsageError
 # They tune Data-Juicer's engine, or feed its checks and analysis tools, and cannot change an export.
 IGNORED = frozenset(
     """
-    adaptive_batch_size audio_key auto auto_num auto_op_parallelism cache_compress checkpoint checkpoint_dir
+    adaptive_batch_size auto auto_num auto_op_parallelism cache_compress checkpoint checkpoint_dir
     config conflict_resolve_strategy data_probe_algo data_probe_ratio dataset_dir debug ds_cache_dir
     elastic_juicer_adaptive_batching elastic_juicer_profile_seed event_log_dir event_logging
     export_in_parallel export_original_dataset fusion_strategy hpo_config job_id load_jsonl_lenient
     mapper_fusion mapper_fusion_vram_limit min_common_dep_num_to_combine op_fusion op_list_to_mine
     open_insight_mining open_monitor override_num_blocks partition partition_dir partition_size percentiles
     resume save_stats_in_one_file skip_op_error strict_preflight temp_dir timestamp turbo use_cache
-    use_checkpoint use_dag validators video_key
+    use_checkpoint use_dag validators
     """.split()  # noqa: SIM905
 )
 IGNORED_IN_OPERATORS = frozenset(
@@ -58,6 +58,8 @@ class Config(BaseModel):
 
     image_key: str | None = None
     image_bytes_key: str | None = None
+    audio_key: str = "audios"
+    video_key: str = "videos"
     image_special_token: str | None = None
     audio_special_token: str | None = None
     video_special_token: str | None = None

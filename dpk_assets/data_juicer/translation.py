@@ -1,5 +1,6 @@
 """Turns a Data-Juicer recipe into one of ours: a source, a step for each operator, and exports."""
 
+import reprlib
 from collections import Counter
 from collections.abc import Mapping
 from difflib import get_close_matches
@@ -76,6 +77,7 @@ def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) 
     export = config.model_dump(
         include={"export_type", "export_shard_size", "keep_stats_in_res_ds", "keep_hashes_in_res_ds"}
     )
+    export["path_columns"] = [config.image_key or "images", config.audio_key, config.video_key]
     steps.append({"data_juicer_export": export | {"export_path": export_path, "after": last}})
 
     recipe = {
@@ -97,7 +99,8 @@ def _operators(process: list[Any]) -> list[tuple[str, Options]]:
                 found.append((name, dict(options or {})))
             case _:
                 raise UsageError(
-                    f"An entry of 'process' is one operator with its options indented, unlike {entry}."
+                    f"An entry of 'process' is one operator with its options indented, "
+                    f"unlike {reprlib.repr(entry)}."
                 )
     known = [name for name in registry.names() if name.endswith(OPERATOR_KINDS)]
     if unknown := [*dict.fromkeys(name for name, _ in found if name not in known)]:

@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from posixpath import dirname
 
 from resources import fingerprints
-from resources.catalog import Piece
 from resources.manifest import WHOLE, Manifest, Stage, Unit
 from resources.record import StepRecord
 from resources.storage import FileInfo
@@ -21,7 +20,7 @@ Results = dict[str, Manifest]
 def current_results(
     store: Store,
     steps: Sequence[StepRecord],
-    shards: Mapping[str, Sequence[Piece]],
+    shards: Mapping[str, str],
     manifests: Mapping[Unit, Manifest],
 ) -> dict[str, Results]:
     """By step. Results that are missing, cut short or outdated are left out."""
@@ -33,7 +32,7 @@ def current_results(
         if step.parent:
             inputs = {shard: manifest.digest for shard, manifest in current[step.parent].items()}
         else:
-            inputs = {shard: fingerprints.of_inputs(pieces) for shard, pieces in shards.items()}
+            inputs = dict(shards)
         keys, decisions, results = (
             {
                 shard: manifests[unit]

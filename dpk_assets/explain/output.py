@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from dpk_assets.explain.freshness import current_results
-from resources.catalog import CATALOG_FILE, Catalog
 from resources.digests import digest
+from resources.discretion import discreet
 from resources.manifest import WHOLE
 from resources.record import RECORD_FILE, PipelineRecord, StepRecord
 from resources.storage import absolute, open_folder
@@ -29,12 +29,12 @@ class Output:
         self.store, self.folder, self.record = store, store.folder, record
         self.steps = {step.name: step for step in record.steps}
         self.source = record.steps[0]
-        self.catalog = store.load(CATALOG_FILE, Catalog) or Catalog()
+        self.catalog = store.catalog()
         self.shards = self.catalog.shards()
         self.sources = sorted(self.catalog.inputs)
         self.ranks = {source: rank for rank, source in enumerate(self.sources)}
         self.manifests = store.manifests()
-        self.results = current_results(store, record.steps, self.shards, self.manifests)
+        self.results = current_results(store, record.steps, self.catalog.digests, self.manifests)
         """By step and shard. Nothing else may be read: it could be about inputs that are gone."""
         self._schemas: dict[str, pa.Schema] = {}
 
@@ -83,10 +83,13 @@ class Output:
         ]
 
     @cached_property
+    def longest_line(self) -> list[StepRecord]:
+        return max(map(self.lineage, reversed(self.ends)), key=len)
+
+    @cached_property
     def main_line(self) -> list[StepRecord]:
         """The longest branch, as far as it is built. Its last step holds what the report calls kept."""
-        longest = max(map(self.lineage, self.ends), key=len)
-        return [self.source, *filter(self.is_complete, longest[1:])]
+        return [self.source, *filter(self.is_complete, self.longest_line[1:])]
 
     def schema(self, step: StepRecord) -> pa.Schema:
         """Without columns for a step that has no table yet."""
@@ -104,7 +107,8 @@ class Output:
         states = {manifest.fingerprint["state"] for manifest in self.results[step.name].values()}
         facts = [json.loads(state) for state in states]
         names = sorted({name for fact in facts for name in fact})
-        return {name: ", ".join(sorted({str(f[name]) for f in facts if name in f})) for name in names}
+        found = {name: ", ".join(sorted({str(f[name]) for f in facts if name in f})) for name in names}
+        return dict(discreet(found, foreign=False))
 
     def docs(self, table: pa.Table) -> Docs:
         return doc_numbers(table, self.ranks.__getitem__)

@@ -1,45 +1,57 @@
-"""Keeps the report and the card in the output: knows when they are stale, and which of them are ours."""
+"""Keeps the report and the folder to publish in step with the data, and knows which files there are ours."""
 
 from __future__ import annotations
 
 import io
 import logging
+import re
 import shlex
 from collections.abc import Collection
+from difflib import SequenceMatcher
 from typing import TYPE_CHECKING
 
+import yaml
 from pydantic import BaseModel
 
 from resources.digests import checksum
-from resources.store import TEMPORARY, Store
+from resources.store import Store
 from transforms.errors import UsageError
 
 if TYPE_CHECKING:
     from dpk_assets.explain.output import Output
 
-REPORT, CARD = "report.html", "README.md"
+REPORT, CARD = "report.html", "_publish/README.md"
 FILES = (REPORT, CARD)
 PUBLISHED_FILE = "_meta/report.json"
 
 
 class Published(BaseModel):
+    """A file is entered here before it is written, so that a crash leaves none that passes for a user's."""
+
     digest: str = ""
     """Of the output as the files describe it."""
     checksums: dict[str, list[str]] = {}
-    """Of each file as we wrote it: two while it is being replaced. Any other content is someone else's."""
+    """Of the report as we wrote it: two while it is being replaced. Any other content is someone else's."""
+    cards: list[str] = []
+    """The card without the user's edits, likewise."""
+    tables: dict[str, str] = {}
+    """The files beside the card, each with a digest of its rows."""
 
 
-def _is_ours(store: Store, published: Published, name: str) -> bool:
-    try:
-        with store.folder.open(name) as file:
-            return checksum(file) in published.checksums.get(name, [])
-    except FileNotFoundError:
-        return False
+def _load(store: Store) -> Published:
+    """Should the record be lost, the tables are still ours, and must still follow a withdrawal."""
+    return store.load(PUBLISHED_FILE, Published) or Published(
+        tables={
+            path: ""
+            for path in store.folder.list("_publish")
+            if re.fullmatch(r"_publish/\w+/[\w-]+\.parquet", path)
+        }
+    )
 
 
 def is_stale(output: Output) -> bool:
     """Whether `publish` has anything to write."""
-    published = output.store.load(PUBLISHED_FILE, Published) or Published()
+    published = _load(output.store)
     return published.digest != output.digest or not all(map(output.folder.stat, FILES))
 
 
@@ -48,22 +60,77 @@ def publish(output: Output, *, force: bool = False, names: Collection[str] = FIL
     from dpk_assets.explain import rendering
     from dpk_assets.explain.facts import Facts
 
-    store, facts = output.store, Facts.of(output)
-    published, written = store.load(PUBLISHED_FILE, Published) or Published(), {}
-    for name in names:
-        content = (rendering.page if name == REPORT else rendering.card)(facts).encode()
-        written[name] = force or not store.folder.stat(name) or _is_ours(store, published, name)
-        if written[name]:
-            # Claimed first, so that a crash leaves no file of ours that passes for someone else's.
-            published.checksums.setdefault(name, []).append(checksum(io.BytesIO(content)))
-            store.save(PUBLISHED_FILE, published)
-            with store.folder.staging(TEMPORARY) as staged:
-                staged.write_bytes(content)
-                store.folder.publish(staged, name)
-            del published.checksums[name][:-1]
+    store, written = output.store, {}
+    published = _load(store)
+    if CARD in names or published.tables:
+        _write_tables(output, published, force)
+    facts = Facts.of(output)
+    if REPORT in names:
+        written[REPORT] = _write_report(store, published, rendering.page(facts), force)
+    if CARD in names:
+        written[CARD] = _write_card(store, published, rendering.card(facts), force)
     published.digest = output.digest
     store.save(PUBLISHED_FILE, published)
     return written
+
+
+def _report_is_ours(store: Store, published: Published) -> bool:
+    try:
+        with store.folder.open(REPORT) as file:
+            return checksum(file) in published.checksums.get(REPORT, [])
+    except FileNotFoundError:
+        return False
+
+
+def _write_report(store: Store, published: Published, page: str, force: bool) -> bool:
+    if not force and store.folder.stat(REPORT) and not _report_is_ours(store, published):
+        return False
+    published.checksums.setdefault(REPORT, []).append(checksum(io.BytesIO(page.encode())))
+    store.save(PUBLISHED_FILE, published)
+    store.save_text(REPORT, page)
+    del published.checksums[REPORT][:-1]
+    return True
+
+
+def _write_card(store: Store, published: Published, card: str, force: bool) -> bool:
+    from dpk_assets.explain.card_edits import with_edits
+
+    text = card
+    if not force and store.folder.stat(CARD):
+        try:
+            edited = store.folder.read(CARD).decode("utf-8-sig")
+            old = max(
+                published.cards, key=lambda old: SequenceMatcher(None, old.split(), edited.split()).ratio()
+            )
+            text = with_edits(card, old, edited)
+        except (ValueError, yaml.YAMLError):  # We wrote none, or it cannot be read.
+            return False
+    published.cards.append(card)
+    store.save(PUBLISHED_FILE, published)
+    store.save_text(CARD, text)
+    published.cards = [card]
+    return True
+
+
+def _write_tables(output: Output, published: Published, force: bool) -> None:
+    from dpk_assets.explain.public_tables import PUBLISH_FOLDER, copy_public_file, public_files
+
+    store, wanted = output.store, {f"{PUBLISH_FOLDER}/{file[0]}": file for file in public_files(output)}
+    present = store.folder.list(PUBLISH_FOLDER)
+    current = {
+        p: made
+        for p, made in published.tables.items()
+        if p in present and p in wanted and wanted[p][1] == made
+    }
+    store.delete(published.tables.keys() - current.keys())
+    for path in sorted(wanted.keys() & present.keys() - published.tables.keys()) if not force else ():
+        raise UsageError(f"{store.folder.locate(path)} is in the way. `dpk report --force` replaces it.")
+    published.tables = dict.fromkeys(wanted, "") | current
+    store.save(PUBLISHED_FILE, published)
+    for target, (path, made_from, step, shard) in wanted.items():
+        if target not in current:
+            copy_public_file(output, path, step, shard)
+            published.tables[target] = made_from
 
 
 def left_alone(store: Store, name: str) -> str:
@@ -76,23 +143,21 @@ def left_alone(store: Store, name: str) -> str:
 def refresh(store: Store) -> None:
     """Rewrite the files that we wrote earlier, if the data has changed. The caller holds the lock.
 
-    A report quotes documents, and those of a withdrawn input must not linger in it.
+    They hold documents, and those of a withdrawn input must not linger there.
     """
-    if not (published := store.load(PUBLISHED_FILE, Published)):
+    if (published := _load(store)) == Published():
         return
     from dpk_assets.explain.output import Output
 
     if (output := Output(store)).digest == published.digest:
         return
-    log = logging.getLogger(__name__)
-    present = [name for name in published.checksums if store.folder.stat(name)]
-    ours = [name for name in present if _is_ours(store, published, name)]
-    for name in sorted(set(present) - set(ours)):
-        log.warning(left_alone(store, name))
-    # Deleted first: no report is better than an old one, should writing the new one fail.
-    store.folder.delete(ours)
+    log = logging.getLogger("dpk_assets")
+    names = [name for name in FILES if store.folder.stat(name) and (published.cards or name == REPORT)]
     try:
-        if ours:
-            publish(output, names=ours)
+        for name, is_written in publish(output, names=names).items():
+            if not is_written:
+                log.warning(left_alone(store, name))
     except (OSError, UsageError) as error:
-        log.warning(f"Deleted the outdated {' and '.join(ours)}, but could not write anew: {error}")
+        # No report is better than an old one.
+        store.delete([REPORT] if _report_is_ours(store, published) else [])
+        log.warning(f"Could not write the report and the card anew: {error}")

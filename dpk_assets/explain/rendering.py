@@ -14,6 +14,7 @@ from dpk_assets.explain import wording
 from dpk_assets.explain.charts import histogram_svg
 from dpk_assets.explain.composition import CODE_LANGUAGE
 from dpk_assets.explain.facts import Facts
+from dpk_assets.explain.public_tables import public_steps
 
 # The Hub's classes of size, by their upper bounds.
 _SIZES = ["1K", "10K", "100K", "1M", "10M", "100M", "1B", "10B", "100B", "1T"]
@@ -74,13 +75,9 @@ def _card_metadata(facts: Facts) -> dict[str, Any]:
             # The Hub takes only ISO 639 codes here.
             spoken += [code for tag in common if re.fullmatch("[a-z]{2,3}", code := tag.partition("-")[0])]
     bound = max(0, len(str(facts.last.rows_out)) - 3)
-    line = output.main_line
-    texts = (step for step in reversed(line) if step.options["text_column"] in output.schema(step).names)
-    others = (s for s in output.steps.values() if s in output.ends or not (s.gives_documents or s.is_export))
-    tables = dict.fromkeys(step.name for step in [next(texts, line[-1]), *others] if output.is_complete(step))
     configs: list[dict[str, Any]] = [
-        {"config_name": name, "data_files": [{"split": "train", "path": f"{name}/*.parquet"}]}
-        for name in tables
+        {"config_name": step.name, "data_files": [{"split": "train", "path": f"{step.name}/*.parquet"}]}
+        for step in public_steps(output)
     ]
     if configs:
         configs[0]["default"] = True

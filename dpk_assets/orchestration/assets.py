@@ -10,14 +10,14 @@ from dpk_assets.binding import Binding
 from dpk_assets.orchestration import metadata
 from dpk_assets.orchestration.checks import CHECKS
 from dpk_assets.orchestration.partitions import partitions_name, sync_partitions
-from dpk_assets.summary import total
+from dpk_assets.summary import nothing_to_train_on, total
 from resources.build import Build
 from resources.digests import digest
 from resources.executors.base import Failure
 from resources.graph import nodes_of
 from resources.manifest import WHOLE, Unit
 from resources.steps import Node
-from transforms.errors import UsageError
+from transforms.errors import UsageError, name_some
 
 INPUTS = "inputs"
 ADMITTED_TAG = "dpk/inputs_admitted"
@@ -42,6 +42,8 @@ def _take_in(context: dg.AssetExecutionContext, build: Build) -> None:
     build.admit(only=() if ADMITTED_TAG in context.run.tags else None)
     sync_partitions(context.instance, build, retire=False)
     build.inspect()
+    if build.withdrawn:
+        context.log.info(f"Withdrawing {len(build.withdrawn):,} input(s): {name_some(build.withdrawn)}")
 
 
 def _inputs_asset(binding: Binding) -> dg.AssetsDefinition:
@@ -112,6 +114,8 @@ def _node_asset(binding: Binding, node: Node) -> dg.AssetsDefinition:
         reports = _reports(build, node, shards)
         if failures:
             _fail(context, key, failures, reports if node.partitioned else {})
+        if cause := nothing_to_train_on(build.plan, step):
+            raise dg.Failure(cause, allow_retries=False)
         for shard, report in reports.items():
             context.add_asset_metadata(report, partition_key=None if shard == WHOLE else shard)
         results = build.plan.results(step, node.stages[-1] if node.is_index else None)
@@ -140,7 +144,7 @@ def _reports(build: Build, node: Node, shards: list[str] | None) -> dict[str, di
         return {WHOLE: sizes | {"seconds": round(float(keys.seconds + decisions.seconds), 3)}}
     results, structure = build.plan.results(step), metadata.structure(build, step)
     return {
-        shard: metadata.figures(results[shard], step)
+        shard: metadata.figures(results[shard])
         | structure
         | {
             "dagster/partition_row_count" if shards else "dagster/row_count": results[shard].rows_out,

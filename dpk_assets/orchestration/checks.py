@@ -7,11 +7,11 @@ from itertools import islice
 import dagster as dg
 
 from dpk_assets.summary import imbalances, total
-from resources.build import Build, name_some
+from resources.build import Build
 from resources.steps import Node
 from transforms.base import Filter
 from transforms.corpus import CorpusFilter
-from transforms.errors import UsageError
+from transforms.errors import UsageError, name_some
 from transforms.source import Source
 
 IMPLAUSIBLE_SHARE = 0.9
@@ -72,10 +72,10 @@ CHECKS = (
     ),
     Check(
         "inputs_well_formed",
-        "No input is malformed. One that is gets another try when it changes.",
+        "No input is malformed or of an unknown format. One that is gets another try when it changes.",
         dg.AssetCheckSeverity.ERROR,
         lambda node: node.step.parent is None,
-        lambda build, node: total(build.plan.results(node.step).values()).errors,
+        lambda build, node: total(build.plan.results(node.step).values()).errors | build.catalog.unread,
     ),
     Check(
         "plausible_removal",

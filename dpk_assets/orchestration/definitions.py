@@ -1,6 +1,8 @@
 """A pipeline's Definitions. Every name in them starts with the pipeline's, so that several merge."""
 
+import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import dagster as dg
 
@@ -11,6 +13,22 @@ from dpk_assets.orchestration.automation import Automation, Tick
 from dpk_assets.orchestration.report import report_asset
 from resources.build import Build
 from resources.runtimes import as_resource
+
+
+@contextmanager
+def _warnings_to(log: logging.Logger | None) -> Iterator[None]:
+    """Those of the engine, such as of a stalled worker, belong in the run's log."""
+
+    def forward(record: logging.LogRecord) -> bool:
+        if log:
+            log.warning(record.getMessage())
+        return not log
+
+    logging.getLogger("dpk_assets").addFilter(forward)
+    try:
+        yield
+    finally:
+        logging.getLogger("dpk_assets").removeFilter(forward)
 
 
 def definitions(binding: Binding) -> dg.Definitions:
@@ -24,9 +42,12 @@ def definitions(binding: Binding) -> dg.Definitions:
             if context.log:
                 context.log.info(f"Waiting for another run to finish writing to {binding.output}.")
 
-        with binding.open(
-            writer=True, runtime=getattr(context.resources, runtime_key), on_wait=announce
-        ) as build:
+        with (
+            binding.open(
+                writer=True, runtime=getattr(context.resources, runtime_key), on_wait=announce
+            ) as build,
+            _warnings_to(context.log),
+        ):
             yield build
             # The run may have left the report out, or failed before it.
             refresh(build.store)

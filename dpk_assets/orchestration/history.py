@@ -1,36 +1,43 @@
-"""The Dagster instance that `dpk run` and `dpk dev` share for one output. It may be deleted at will."""
+"""Opens the Dagster instance that `dpk run` and `dpk dev` share for one output."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any, Self
 
 import dagster as dg
 import sqlalchemy
 from dagster._core.storage.event_log import SqliteEventLogStorage
-from platformdirs import user_cache_path
 
-from resources.digests import digest
-
-SETTINGS = """\
-telemetry: {enabled: false}
-nux: {enabled: false}
-compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}
-"""
+from dpk_assets.orchestration.history_folder import FAILED, history_folder, start_afresh
 
 
-def history_folder(output: str) -> Path:
-    histories = os.environ.get("DPK_HISTORY") or user_cache_path("dpk-assets") / "history"
-    folder = Path(histories, digest(output)[:16]).absolute()
-    folder.mkdir(parents=True, exist_ok=True)
-    if not (settings := folder / "dagster.yaml").exists():
-        settings.write_text(SETTINGS)
-    return folder
-
-
-def open_history(output: str) -> dg.DagsterInstance:
+def with_history(output: str, work: Callable[[dg.DagsterInstance], object]) -> None:
+    """The history is disposable, so no state of it may stop the work. That must bear being begun twice."""
     folder = history_folder(output)
+    try:
+        _work_in(folder, work)
+    except (dg.Failure, dg.DagsterExecutionInterruptedError):
+        raise
+    except Exception as error:
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+        if any(module.startswith("resources.") for module in modules):
+            raise  # It comes from the work itself.
+        start_afresh(folder)
+        _work_in(folder, work)
+
+
+def _work_in(folder: Path, work: Callable[[dg.DagsterInstance], object]) -> None:
+    with _open(folder) as history:
+        try:
+            work(history)
+        except dg.Failure:
+            (folder / FAILED).touch()
+            raise
+
+
+def _open(folder: Path) -> dg.DagsterInstance:
     config = {"base_dir": str(folder / "history" / "runs")}
     events = {"module": __name__, "class": PooledEventLog.__name__, "config": config}
     return dg.DagsterInstance.local_temp(str(folder), overrides={"event_log_storage": events})

@@ -10,10 +10,8 @@ from resources.steps import Step
 from resources.store import export_folder
 from transforms.base import Mapper
 
-PREVIEW_COLUMNS = 8
 
-
-def figures(manifest: Manifest, step: Step) -> dict[str, Any]:
+def figures(manifest: Manifest) -> dict[str, Any]:
     shown: dict[str, Any] = {
         "rows_in": manifest.rows_in,
         "rows_out": manifest.rows_out,
@@ -24,21 +22,13 @@ def figures(manifest: Manifest, step: Step) -> dict[str, Any]:
         "file_bytes": sum(file.size for file in manifest.files.values()),
         "seconds": round(float(manifest.seconds), 3),
     }
-    if manifest.stats:
-        shown["stats"] = dg.MetadataValue.json(manifest.stats)
+    # Numbers only: a history outlives the inputs that are withdrawn, so it must quote no document.
+    if counts := {name: value for name, value in manifest.stats.items() if isinstance(value, int | float)}:
+        shown["stats"] = dg.MetadataValue.json(counts)
+    if manifest.notes:
+        shown["notes"] = dg.MetadataValue.json(manifest.notes)
     if manifest.errors:
         shown["malformed_inputs"] = dg.MetadataValue.json(manifest.errors)
-    if manifest.preview:
-        first = ["dpk_source", "title", step.transform.text_column, *step.transform.adds()]
-        columns = [
-            name for name in dict.fromkeys([*first, *manifest.preview[0]]) if name in manifest.preview[0]
-        ]
-        records = [
-            dg.TableRecord({name: row[name] for name in columns[:PREVIEW_COLUMNS]})
-            for row in manifest.preview
-        ]
-        schema = dg.TableSchema([dg.TableColumn(name) for name in columns[:PREVIEW_COLUMNS]])
-        shown["preview"] = dg.MetadataValue.table(records, schema)
     return shown
 
 

@@ -52,7 +52,8 @@ def attempt(function: Callable[[Task], Result], task: Task) -> Result | Failure:
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # sys.exit() and panics of Rust libraries are no Exceptions.
-        return Failure(f"{type(error).__name__}: {error}", traceback.format_exc())
+        where = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
+        return Failure(f"{type(error).__name__}: {error}{where}", traceback.format_exc())
 
 
 class Executor(ABC):

@@ -1,7 +1,8 @@
 """The few file operations that the store needs."""
 
+import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,10 @@ import pyarrow as pa
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+DEAD_LINK = "a link to nothing"
+"""The stamp of one. It may lead to a disk that is not mounted."""
 
 
 class Locked(Exception):
@@ -40,6 +45,14 @@ class Folder(ABC):
     def list(self, prefix: str = "") -> dict[str, FileInfo]:
         """All files below the subfolder `prefix`, which may be missing, by their whole path."""
 
+    def mounts(self, paths: Iterable[str]) -> Set[str]:
+        """Those of the subfolders that lie on another disk than the folder above them."""
+        return set()
+
+    def is_hollow(self, path: str) -> bool:
+        """Whether this is a subfolder with nothing in it."""
+        return False
+
     @abstractmethod
     def stat(self, path: str) -> FileInfo | None: ...
 
@@ -61,6 +74,13 @@ class Folder(ABC):
     @abstractmethod
     def publish(self, staged: Path, path: str, *, durable: bool = True) -> FileInfo:
         """Put a finished local file in place at one stroke. If `durable`, it survives a power cut."""
+
+    def copy(self, path: str, target: str, near: str) -> None:
+        """Publish a file under a second name."""
+        with self.staging(near) as staged:
+            with self.open(path) as source, staged.open("wb") as sink:
+                shutil.copyfileobj(source, sink)
+            self.publish(staged, target)
 
     @abstractmethod
     def delete(self, paths: Iterable[str]) -> None:

@@ -4,8 +4,9 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from contextlib import contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 from uuid import uuid4
@@ -13,12 +14,23 @@ from uuid import uuid4
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from resources.storage.folder import FileInfo, Folder, Locked
+from resources.storage.folder import DEAD_LINK, FileInfo, Folder, Locked
 
 
 def _info(status: os.stat_result) -> FileInfo:
     # Copying tools restore the modification time; the change time cannot be set.
     return FileInfo(status.st_size, f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}")
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    except OSError as error:
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP):  # Some network disks cannot sync a folder.
+            raise
+    finally:
+        os.close(descriptor)
 
 
 class LocalFolder(Folder):
@@ -37,21 +49,28 @@ class LocalFolder(Folder):
         for entry in list(os.scandir(real)):
             try:
                 status = entry.stat()
-            except FileNotFoundError:
-                # A link to nothing may be an unmounted disk, so it is listed and fails when it is read.
+            except OSError as error:
                 if entry.is_symlink():
-                    yield prefix + entry.name, FileInfo(0, "broken link")
+                    yield prefix + entry.name, FileInfo(0, DEAD_LINK)
+                elif error.errno != errno.ENOENT:
+                    raise
                 continue
             if stat.S_ISDIR(status.st_mode):
                 yield from self._walk(f"{prefix}{entry.name}/", above | {real})
             elif stat.S_ISREG(status.st_mode):
                 yield prefix + entry.name, _info(status)
 
+    def mounts(self, paths: Iterable[str]) -> Set[str]:
+        return {path for path in paths if os.path.ismount(os.path.realpath(self.locate(path)))}
+
+    def is_hollow(self, path: str) -> bool:
+        return os.path.isdir(self.locate(path)) and not os.listdir(self.locate(path))
+
     def stat(self, path: str) -> FileInfo | None:
         try:
             status = os.stat(self.locate(path))
         except OSError as error:
-            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
+            if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP):
                 return None
             raise
         return _info(status) if stat.S_ISREG(status.st_mode) else None
@@ -73,14 +92,25 @@ class LocalFolder(Folder):
 
     def publish(self, staged: Path, path: str, *, durable: bool = True) -> FileInfo:
         target = Path(self.url, path)
+        new_folders = [*takewhile(lambda folder: not folder.exists(), target.parents)]
         target.parent.mkdir(parents=True, exist_ok=True)
         if staged.stat().st_dev != target.parent.stat().st_dev:
             staged = Path(shutil.copyfile(staged, target.with_name(f".{target.name}.partial")))
         if durable:
-            with staged.open("rb") as file:
-                os.fsync(file.fileno())
+            _sync(staged)
         staged.replace(target)
+        # A name lasts only once the folder that holds it is on the disk too.
+        for named in [target, *new_folders] if durable else ():
+            _sync(named.parent)
         return _info(target.stat())
+
+    def copy(self, path: str, target: str, near: str) -> None:
+        # Files are replaced, never changed, so two names can share the bytes.
+        with suppress(OSError), self.staging(near) as staged:
+            staged.hardlink_to(self.locate(path))
+            self.publish(staged, target)
+            return
+        super().copy(path, target, near)
 
     def delete(self, paths: Iterable[str]) -> None:
         for path in paths:

@@ -84,6 +84,10 @@ class S3Folder(Folder):
             s3.upload_file(str(staged), **target)
             return _info(size, s3.head_object(**target)["ETag"])
 
+    def copy(self, path: str, target: str, near: str) -> None:
+        with self._request(target) as (s3, place):
+            s3.copy({"Bucket": self._bucket, "Key": self._key(path)}, **place)
+
     def delete(self, paths: Iterable[str]) -> None:
         # One by one, as stores disagree on the checksum that a request for many must carry.
         def delete_one(path: str) -> None:

@@ -18,7 +18,7 @@ from botocore.exceptions import BotoCoreError, ClientError
 THREADS = 16
 ATTEMPTS = 6
 SECRETS = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-WRITES = ("PutObject", "CompleteMultipartUpload", "DeleteObject")
+WRITES = ("PutObject", "CopyObject", "CompleteMultipartUpload", "DeleteObject")
 PUBLIC_BUCKETS = "DPK_PUBLIC_BUCKETS"
 # Many stores other than Amazon's reject the checksum trailers that boto3 sends by default.
 # These are only other defaults: the user's variables and profile still win.

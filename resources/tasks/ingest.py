@@ -14,6 +14,7 @@ from resources.manifest import Manifest
 from resources.storage import Folder
 from resources.tasks.documents import write_documents
 from resources.tasks.job import Assignment, Job, Work
+from transforms.casts import as_array
 from transforms.columns import BATCH_ROWS, POSITION, SOURCE
 from transforms.errors import MalformedInput
 from transforms.outcome import LEDGER
@@ -47,6 +48,9 @@ def _inspect(job: Job, piece: Piece) -> Finding:
         return Finding(sha256, source.inspect(file, piece.part))
     except MalformedInput as error:
         return Finding(sha256, str(error))
+    except Exception as error:
+        error.add_note(f"in {piece.source}")
+        raise
 
 
 def read_shard(job: Job, task: tuple[Assignment, Sequence[Piece]]) -> Manifest:
@@ -67,7 +71,7 @@ def _read(
     job: Job, piece: Piece, work: Work, errors: dict[str, str]
 ) -> Iterator[tuple[pa.Table | None, pa.Table | None]]:
     if piece.source in errors:
-        # Every part reports an error that it met itself, but only the first one from the inspection.
+        # Every part reports an error that it met itself, but only the first one from the catalog.
         if piece.part.index == 0 or not piece.record.error:
             work.manifest.errors[piece.source] = errors[piece.source]
             work.manifest.rows_in += 1
@@ -78,6 +82,9 @@ def _read(
         yield from _read_whole(job, piece, work)
     except MalformedInput as error:
         errors[piece.source] = str(error)
+    except Exception as error:
+        error.add_note(f"in {piece.source}")
+        raise
     now = job.inputs.stat(piece.source)
     if now is None or now.stamp != piece.record.stamp:
         raise OSError(f"{piece.source} changed while it was being read. Run again once it is complete")
@@ -98,7 +105,8 @@ def _read_whole(job: Job, piece: Piece, work: Work) -> Iterator[tuple[pa.Table |
             for table in filter(len, cast(Iterator[pa.Table], group)):
                 end = max(end, table[POSITION][-1].as_py() + 1)
                 rows = table.append_column(SOURCE, pa.repeat(piece.source, len(table)))
-                yield rows.select(job.schema.names), None
+                columns = [as_array(rows[c.name], c.type, c.name) for c in job.schema]
+                yield pa.table(columns, schema=job.schema), None
     # Not the count of what was yielded, so that the row balance shows a record that went missing.
     records = piece.record.parts[piece.part.index].records
     work.manifest.rows_in += end - piece.part.first_position if records is None else records

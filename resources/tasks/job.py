@@ -1,6 +1,7 @@
 """What a worker is told, and what it offers the transform in turn."""
 
 import errno
+import socket
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,13 +11,16 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from resources.integrity import outside_location, outside_stamp
+from resources.digests import canonical_json, digest
+from resources.integrity import outside_location, outside_path, outside_stamp
 from resources.manifest import Manifest, Unit
 from resources.steps import Step
 from resources.storage import Folder, split_file
-from resources.store import Store, rows_path
+from resources.store import Store, reads_path, rows_path
 from resources.tables import read_batches, text_bytes
+from transforms import models
 from transforms.base import Transform
+from transforms.errors import UsageError
 
 
 @dataclass(frozen=True)
@@ -27,12 +31,14 @@ class Job:
     inputs: Folder
     step: Step
     state: str
+    pins: models.Pins
     schema: pa.Schema
     """Of the step's result."""
 
     @property
     def transform(self) -> Any:
         """The worker's own instance, of the kind that the task expects."""
+        models.follow(self.pins)
         return _instance(self.step, self.state)
 
     def parent_batches(self, shard: str) -> Iterator[pa.Table]:
@@ -43,7 +49,13 @@ class Job:
 @lru_cache(maxsize=1)
 def _instance(step: Step, state: str) -> Transform:
     """Keeps a model loaded from shard to shard, and lets it go when the next step begins."""
-    return step.instantiate()
+    transform = step.instantiate()
+    if (found := canonical_json(dict(transform.state()))) != state:
+        raise UsageError(
+            f"the worker on {socket.gethostname()} finds {found}, but the run began with {state}. "
+            "Give every machine the same models and files, and run again"
+        )
+    return transform
 
 
 def warm_up(steps: Iterable[Step]) -> None:
@@ -65,6 +77,7 @@ class Work:
         self.manifest = Manifest(fingerprint=assignment.fingerprint)
         self._job, self._assignment = job, assignment
         self._stats: Counter[str] = Counter()
+        self._reads: dict[str, str | None] = {}
         self._start = time.perf_counter()
 
     def count(self, name: str, amount: int = 1) -> None:
@@ -80,7 +93,7 @@ class Work:
     def open(self, path: str, source: str) -> BinaryIO:
         location = self.locate(path, source)
         # The stamp is taken first, so that a file that changes meanwhile is seen as changed.
-        if self.manifest.reads.setdefault(location, outside_stamp(location)) is None:
+        if self._reads.setdefault(outside_path(path, source), outside_stamp(location)) is None:
             raise FileNotFoundError(errno.ENOENT, "No such file", path)
         folder, name = split_file(location)
         return folder.open(name)
@@ -96,6 +109,9 @@ class Work:
             yield batch
 
     def finish(self) -> Manifest:
+        if self._reads:
+            self._job.store.save_json(reads_path(self._assignment.unit), self._reads)
+            self.manifest.reads_digest = digest(self._reads)
         self.manifest.stats |= self._stats
         self.manifest.seconds += time.perf_counter() - self._start
         return self.manifest

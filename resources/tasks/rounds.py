@@ -13,11 +13,14 @@ from resources.digests import digest
 from resources.manifest import Manifest
 from resources.store import decisions_path, keys_path, stamps_path
 from resources.tables import TableWriter
+from resources.tasks.blame import blaming
 from resources.tasks.job import Assignment, Job, Work
 from resources.tasks.numbering import POSITION_BITS, POSITION_MASK, Ranking, doc_numbers
 from resources.tasks.spreads import Chunk, Dealer, StoredBucket, to_batches, write_arrow
 from resources.tasks.stamps import STAMPS, stamps_and_standing_decisions
+from transforms.casts import as_array
 from transforms.corpus import DOC, KEPT, CorpusFilter, CorpusTransform
+from transforms.errors import did_you_mean
 from transforms.frames import pl
 from transforms.outcome import LEDGER
 
@@ -28,7 +31,8 @@ Callback = str | Callable[..., "pl.DataFrame"]
 def write_keys(job: Job, assignment: Assignment) -> Manifest:
     transform: CorpusTransform = job.transform
     work = Work(job, assignment)
-    frames = (transform.keys(batch, doc_numbers(batch, work.input_number), work) for batch in work.batches())
+    keys = blaming(lambda batch: transform.keys(batch, doc_numbers(batch, work.input_number), work))
+    frames = map(keys, work.batches())
     with job.store.transaction(assignment.unit) as transaction:
         path = transaction.create(keys_path(job.step.name, assignment.unit.shard))
         work.manifest.rows_out, work.manifest.bytes_out = write_arrow(path, to_batches(frames), "lz4")
@@ -43,9 +47,10 @@ def _resolve(job: Job, callback: Callback) -> Callable[..., pl.DataFrame]:
 
 def reduce_bucket(job: Job, reduce: Callback, task: tuple[str, StoredBucket]) -> Chunk | None:
     name, bucket = task
-    return (
-        None if bucket.is_empty() else bucket.scratch.write(name, to_batches([_resolve(job, reduce)(bucket)]))
-    )
+    if bucket.is_empty():
+        return None
+    result = _resolve(job, reduce)(bucket)
+    return bucket.scratch.write(name, to_batches([result] if isinstance(result, pl.DataFrame) else result))
 
 
 def visit_shard(
@@ -77,7 +82,7 @@ def write_decisions(job: Job, task: tuple[Assignment, StoredBucket, StoredBucket
     transform: CorpusFilter = job.transform
     work = Work(job, assignment)
     ledger_fields = ("reason", "detail", "measure", "value", "kept_source", "kept_position")
-    schema = pa.schema([(DOC, pa.int64()), *map(LEDGER.field, ledger_fields), *transform.adds().items()])
+    schema = pa.schema([(DOC, pa.int64()), *map(LEDGER.field, ledger_fields), *transform.decides().items()])
     stamps, decisions = stamps_and_standing_decisions(job, shard, stamped)
     if not bucket.is_empty():
         decisions.append(_in_lasting_terms(bucket.collect().to_arrow(), bucket.scratch.ranking, schema))
@@ -95,11 +100,14 @@ def write_decisions(job: Job, task: tuple[Assignment, StoredBucket, StoredBucket
 def _in_lasting_terms(decisions: pa.Table, ranking: Ranking, schema: pa.Schema) -> pa.Table:
     """Without ranks, which shift with every new input, a shard's decisions change only if they do."""
     columns: dict[str, Any] = dict(zip(decisions.schema.names, decisions.columns, strict=True))
+    for name in sorted(columns.keys() - {KEPT, *schema.names}):
+        hint = did_you_mean(name, [KEPT, *schema.names], "columns")
+        raise ValueError(f"decide() returned the column '{name}', which adds() does not declare. {hint}")
     columns[DOC] = pa.array(ranking.numbered(decisions[DOC].to_numpy()))
     if len(pc.unique(columns[DOC])) < len(decisions):
         raise ValueError("decide() returned more than one row for a document")
     if KEPT in columns:
         columns["kept_source"] = ranking.sources.take(pc.shift_right(columns[KEPT], POSITION_BITS))
         columns["kept_position"] = pc.bit_wise_and(columns[KEPT], POSITION_MASK)
-    arrays = [columns.get(column.name, pa.nulls(len(decisions))).cast(column.type) for column in schema]
+    arrays = [as_array(columns.get(c.name, pa.nulls(len(decisions))), c.type, c.name) for c in schema]
     return pa.table(arrays, schema=schema)

@@ -8,12 +8,13 @@ import pyarrow as pa
 from resources.manifest import Manifest
 from resources.store import decisions_path, rows_path
 from resources.tables import TableWriter, read_table
+from resources.tasks.blame import blaming
 from resources.tasks.documents import write_documents
 from resources.tasks.job import Assignment, Job, Work
 from resources.tasks.numbering import doc_numbers
 from transforms.base import BatchTransform, Regrouper, Verdict
 from transforms.corpus import DOC, CorpusFilter
-from transforms.outcome import carry_out
+from transforms.outcome import carry_out, follow_text
 
 
 def transform_shard(job: Job, assignment: Assignment) -> Manifest:
@@ -36,11 +37,13 @@ def apply_decisions(job: Job, assignment: Assignment) -> Manifest:
 
 
 def _judge_shard(job: Job, assignment: Assignment, judge: Callable[[pa.Table, Work], Verdict]) -> Manifest:
-    work = Work(job, assignment)
-    outcomes = (
-        carry_out(judge(batch, work), batch, job.schema, job.step.name, job.transform.text_column)
-        for batch in work.batches()
-    )
+    work, text_column = Work(job, assignment), job.transform.text_column
+
+    def outcome(batch: pa.Table) -> tuple[pa.Table, pa.Table]:
+        verdict = follow_text(judge(batch, work), batch, text_column, work)
+        return carry_out(verdict, batch, job.schema, job.step.name, text_column)
+
+    outcomes = map(blaming(outcome), work.batches())
     with job.store.transaction(assignment.unit) as transaction:
         write_documents(job, assignment.unit, transaction, outcomes, work.manifest)
         return transaction.commit(work.finish())

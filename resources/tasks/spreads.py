@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from resources.storage import Folder
 from resources.tasks.numbering import Ranking, load_ranking
+from resources.tasks.sorting import gathered, in_pieces
 from transforms.corpus import DOC
 from transforms.frames import pl
 
@@ -116,6 +117,9 @@ class StoredBucket:
     def collect(self) -> pl.DataFrame:
         return pl.concat(self, rechunk=True)
 
+    def pieces(self, by: str) -> Iterator[pl.DataFrame]:
+        return in_pieces(self, dict.fromkeys([by, DOC], "ascending"))
+
     def is_empty(self) -> bool:
         return next(iter(self), None) is None
 
@@ -138,7 +142,7 @@ class Dealer:
 
     def batches(self, frames: Iterable[pl.DataFrame]) -> Iterator[pa.RecordBatch]:
         """A batch for each bucket in turn, as `StoredBucket` reads them."""
-        for frame in _gathered(filter(len, frames), min(SCATTER_BYTES, self.count * BYTES_PER_BUCKET)):
+        for frame in gathered(filter(len, frames), min(SCATTER_BYTES, self.count * BYTES_PER_BUCKET)):
             buckets = self.buckets_of(frame)
             if (buckets[1:] < buckets[:-1]).any():
                 frame = frame[np.argsort(buckets, kind="stable")]
@@ -154,16 +158,3 @@ class Dealer:
 def scatter(dealer: Dealer, task: tuple[str, Sequence[Chunk]]) -> Chunk | None:
     name, chunks = task
     return dealer.scratch.write(name, dealer.batches(StoredBucket(dealer.scratch, chunks)))
-
-
-def _gathered(frames: Iterable[pl.DataFrame], least_bytes: int) -> Iterator[pl.DataFrame]:
-    pending: list[pl.DataFrame] = []
-    size = 0.0
-    for frame in frames:
-        pending.append(frame)
-        size += frame.estimated_size()
-        if size >= least_bytes:
-            yield pl.concat(pending, rechunk=True)
-            pending, size = [], 0
-    if pending:
-        yield pl.concat(pending, rechunk=True)

@@ -38,7 +38,11 @@ def test_the_main_job(tmp_path):
     assert list(summary["steps"][0]) == [
         "name", "rows_in", "rows_out", "removed", "shards_computed", "shards_reused", "seconds", "stats",
     ]  # fmt: skip
-    assert [(step["rows_in"], step["rows_out"], step["removed"]) for step in summary["steps"][:2]] == [
+    assert [
+        (step["rows_in"], step["rows_out"], step["removed"])
+        for step in summary["steps"]
+        if step["name"] in ("code2parquet", "ededup")
+    ] == [
         (13, 8, 5),
         (8, 5, 3),
     ]

@@ -78,11 +78,15 @@ class LivingDataset(RuleBasedStateMachine):
     def ingest_only_with_another_shard_size(self, size, name, members):
         self.shard_size = size
         write_zip(self.input / name, members)
-        build(self.recipe(), self.input, self.output, shard_size=size, until="code2parquet")
+        build(
+            self.recipe(), self.input, self.output, shard_size=size, allow_deletion=True, until="code2parquet"
+        )
 
     @invariant()
     def equals_a_fresh_build(self):
-        updated = build(self.recipe(), self.input, self.output, shard_size=self.shard_size)
+        updated = build(
+            self.recipe(), self.input, self.output, shard_size=self.shard_size, allow_deletion=True
+        )
         fresh = build(self.recipe(), self.input, self.folder / "fresh")
         assert dataset(self.output) == dataset(self.folder / "fresh")
         assert updated.errors == fresh.errors

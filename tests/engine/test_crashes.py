@@ -2,9 +2,11 @@ import json
 import os
 import random
 import resource
+import shutil
 import signal
 import subprocess
 import time
+from collections import Counter
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -19,6 +21,7 @@ from tests.pipeline_kit import build, dataset, dpk, rows, write_texts
 from tests.servers import wait_until
 
 TROUBLED = Path(__file__).with_name("troubled.py")
+KILLS = int(os.environ.get("DPK_TEST_KILLS", 6))
 
 
 @pytest.fixture
@@ -54,7 +57,7 @@ def alive(processes):
 
 def assert_only_whole_files(output):
     for folder in [*output.glob("[!_]*/"), *output.glob("_removed/*/")]:
-        for file in folder.iterdir():
+        for file in folder.iterdir() if folder.name != "export" else ():
             assert file.suffix == ".parquet"
             pq.read_table(file)
 
@@ -140,6 +143,71 @@ def test_runs_killed_at_varied_moments_end_as_a_fresh_build(tmp_path):
     assert summary["ededup"].shards_computed == 0
     assert dataset(output) == dataset(tmp_path / "fresh")
     assert not (output / "_meta" / "tmp").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(60 * KILLS + 300)
+def test_after_a_kill_at_any_moment_the_next_run_ends_as_a_fresh_build(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DPK_HISTORY", str(tmp_path / "history"))
+    Path("recipe.yaml").write_text(
+        "steps: [documents, ededup, data_juicer_export, {profiler: {after: ededup}}]"
+    )
+    call, chance = ("run", "recipe.yaml", "-i", "in", "-o", "out", "--workers", 2), random.Random(0)
+    reached = Counter()
+
+    def edit(name):
+        write_texts(f"in/{name}.jsonl", [f"w{chance.randrange(30)}" for _ in range(10)])
+
+    def whole_run():
+        start, done = time.monotonic(), dpk(*call)
+        assert done.returncode == 0, done.stderr
+        return time.monotonic() - start
+
+    for name in "abc":
+        edit(name)
+    seconds = whole_run()
+    while reached["killed"] < KILLS:
+        if chance.random() < 0.5:
+            for folder in ("out", "history"):
+                shutil.rmtree(folder, ignore_errors=True)
+        edit(chance.choice("abc"))
+        Path("in/d.jsonl").unlink() if Path("in/d.jsonl").exists() else edit("d")
+        start = time.monotonic()
+        with started(*call) as run, suppress(subprocess.TimeoutExpired):
+            run.wait(chance.random() * seconds)
+            seconds = time.monotonic() - start
+        reached["killed" if run.returncode == -signal.SIGKILL else "finished"] += 1
+        reached[f"{len([*Path('out').glob('[!_]*/')])} assets"] += 1
+        assert_only_whole_files(Path("out"))
+
+        seconds = max(whole_run(), 0.9 * seconds)
+        build("recipe.yaml", "in", "fresh")
+        assert dataset("out") == dataset("fresh"), reached
+        shutil.rmtree("fresh")
+    print(reached)
+
+
+def test_a_table_is_on_the_disk_before_the_manifest_that_names_it(tmp_path, monkeypatch):
+    events, fsync, rename = [], os.fsync, Path.replace
+
+    def noting_fsync(descriptor):
+        events.append(os.fstat(descriptor).st_ino)
+        fsync(descriptor)
+
+    def noting_rename(source, target):
+        events.append(target)
+        return rename(source, target)
+
+    monkeypatch.setattr(os, "fsync", noting_fsync)
+    monkeypatch.setattr(Path, "replace", noting_rename)
+    write_texts(tmp_path / "in" / "a.jsonl", ["text"])
+    build("noop", tmp_path / "in", output := tmp_path / "out")
+
+    table, manifest = output / "noop/a.parquet", output / "_meta/manifests/noop/shard/a.json"
+    placed, named = events.index(table), len(events) - 1 - events[::-1].index(manifest)
+    assert table.stat().st_ino in events[:placed]
+    assert {path.stat().st_ino for path in (table.parent, output, manifest)} <= set(events[placed:named])
 
 
 @pytest.mark.slow

@@ -82,7 +82,7 @@ def test_a_deleted_input_leaves_no_trace_and_its_duplicates_return(project):
 
 def test_a_dropped_step_is_deleted_but_never_a_users_file(project):
     (note := project.output / "noop" / "NOTES.txt").write_text("mine")
-    project.build({"name": "small", "steps": STEPS[:3]})
+    project.build({"name": "small", "steps": STEPS[:3]}, allow_deletion=True)
 
     assert list((project.output / "noop").iterdir()) == [note]
     assert not (project.output / "profiler").exists()
@@ -103,7 +103,8 @@ def test_until_keeps_later_steps(project):
         "_meta/index/ededup/keys/a.arrow",
         "_meta/index/ededup/decisions/b.parquet",
         "_meta/manifests/filter/shard/a.json",
-        "_meta/catalog.json",
+        "_meta/files.json",
+        "_meta/pipeline.json",
         "_meta/format.json",
     ],
 )
@@ -173,8 +174,8 @@ def test_a_dry_run_says_why_and_changes_nothing(project):
 def test_another_pipelines_output_and_a_newer_format_are_refused(project):
     with pytest.raises(UsageError, match="belongs to the pipeline 'small', not 'other'"):
         project.build(name="other")
-    (project.output / "_meta" / "format.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(UsageError, match="format 2"):
+    (project.output / "_meta" / "format.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(UsageError, match="format 99"):
         project.build()
 
 
@@ -195,14 +196,36 @@ def test_a_new_column_in_one_input_reaches_every_shard(tmp_path):
 
 def test_integer_ids_survive_new_inputs(project):
     recipe = {"name": "small", "steps": ["code2parquet", {"doc_id": {"int_column": "id"}}]}
-    project.build(recipe)
+    project.build(recipe, allow_deletion=True)
     before = rows(project.output, "doc_id")["id"].to_pylist()
     write_zip(project.input / "0.zip", {"first.py": "sorts first"})
     assert project.build(recipe) == [1, 1]
     after = rows(project.output, "doc_id")["id"].to_pylist()
     assert after[1:] == before and len(set(after)) == 5
 
-    (project.output / "_meta" / "catalog.json").unlink()
-    write_zip(project.input / "00.zip", {"next.py": "takes an old number"})
-    project.build(recipe)
-    assert len(set(rows(project.output, "doc_id")["id"].to_pylist())) == 6
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda text: None,
+        lambda text: "",
+        lambda text: "{}",
+        lambda text: text[:-20],
+        lambda text: text.replace('"number"', '"index"'),
+        lambda text: text.replace('"next_number"', '"following"'),
+        lambda text: text.replace('"number":1', '"number":0'),
+    ],
+)
+def test_a_damaged_catalog_is_an_error_never_a_renumbering(project, damage):
+    catalog, before = project.output / "_meta" / "catalog.json", dataset(project.output)
+    damaged = damage(catalog.read_text())
+    catalog.unlink() if damaged is None else catalog.write_text(damaged)
+    with pytest.raises(UsageError, match=r"catalog\.json is (damaged|missing)"):
+        project.build()
+    assert dataset(project.output) == before
+
+
+def test_any_cause_in_a_fingerprint_counts(project):
+    manifest = project.output / "_meta/manifests/noop/shard/a.json"
+    manifest.write_text(manifest.read_text().replace('"fingerprint":{', '"fingerprint":{"weather":"wet",'))
+    assert project.build() == [0, 0, 0, 1, 0]

@@ -1,11 +1,13 @@
 import re
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from resources.catalog import Catalog
 from resources.placement import place
 from resources.storage import FileInfo
+from tests.pipeline_kit import build, write_texts
 from transforms.source import Extent
 
 MB = 1_000_000
@@ -68,3 +70,11 @@ def test_inputs_that_come_one_by_one_are_packed_too():
     for number in range(300):
         add(catalog, {f"{number}.zip": MB})
     assert len(catalog.shards()) <= 300 / 64 + 16
+
+
+@pytest.mark.parametrize("name", ["test-suite", "my_dev2", "train", "2024.validation", "metadata"])
+def test_no_shard_is_called_like_a_split(tmp_path, name):
+    write_texts(tmp_path / "in" / f"{name}.jsonl", ["text"])
+    build("documents", tmp_path / "in", tmp_path / "out")
+    (shard,) = (tmp_path / "out" / "documents").iterdir()
+    assert not {"test", "dev", "train", "validation", "metadata"} & set(re.split("[-._ 0-9]", shard.name))

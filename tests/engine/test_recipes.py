@@ -83,3 +83,21 @@ def test_a_wrong_recipe_gets_one_clear_line(tmp_path, text, message):
 def test_a_setting_for_an_unknown_step_is_refused():
     with pytest.raises(UsageError, match=r"no step 'fdedupe'\. Did you mean 'fdedup'"):
         load_recipe("code", {"fdedupe.seed": 1})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "steps: " + "[" * 2000 + "]" * 2000,
+        "steps: &loop [*loop]",
+        "steps: [&a0 [x, x], " + ", ".join(f"&a{n + 1} [*a{n}, *a{n}]" for n in range(40)) + "]",
+        f"description: &long {'x' * 100_000}\nsteps: [{'*long, ' * 50}]",
+        "steps: [documents]\n#" + "x" * 2_000_000,
+    ],
+    ids=["deep", "circular", "many values", "much text", "long"],
+)
+def test_a_recipe_past_a_limit_is_refused_in_a_short_line(tmp_path, text):
+    (tmp_path / "recipe.yaml").write_text(text)
+    with pytest.raises(UsageError, match=r"passes a limit|longer than") as refusal:
+        load_recipe(tmp_path / "recipe.yaml")
+    assert len(str(refusal.value)) < 400

@@ -6,7 +6,7 @@ import pytest
 from dpk_assets import BuildFailed, Pipeline
 from dpk_assets.binding import bind
 from dpk_assets.explain.output import Output, open_store
-from dpk_assets.explain.publishing import refresh
+from dpk_assets.explain.publishing import CARD, refresh
 from resources.store import OutputBusy
 from tests.explain.explain_kit import PLAIN, command, report, story, why, write_texts
 from tests.orchestration.project import InProcessRuntime
@@ -63,7 +63,7 @@ def test_a_partly_built_output_says_so(folders):
     assert "Not built, or out of date: length" in command("why", folders[1], "a.jsonl:2").stderr
     assert "not built" in page.select_one("#funnel [data-step=length]").text
     assert page.select_one("#kept").text == "5" and "Kept so far" in page.text
-    assert "only partly built" in (folders[1] / "README.md").read_text()
+    assert "only partly built" in (folders[1] / CARD).read_text()
 
 
 def test_a_failed_shard_is_not_passed_off_as_judged(folders, tmp_path):
@@ -84,35 +84,35 @@ def test_a_failed_shard_is_not_passed_off_as_judged(folders, tmp_path):
 def test_files_of_others_are_left_alone_and_named(folders, caplog):
     input, output = folders
     build(RECIPE, *folders)
-    (output / "README.md").write_text("mine")
+    (output / "_publish").mkdir()
+    (output / CARD).write_text("mine")
     result = command("report", output)
-    assert (result.return_value, (output / "README.md").read_text()) == (0, "mine")
+    assert (result.return_value, (output / CARD).read_text()) == (0, "mine")
     assert "README.md as it is" in result.stderr and "--force" in result.stderr
 
     (output / "report.html").write_text("edited")
     assert command("report", output).return_value == 1
     add_input(input)
     build(RECIPE, *folders)
-    refresh(open_store(str(output)))
     assert "report.html as it is" in caplog.text
-    assert [(output / name).read_text() for name in ("README.md", "report.html")] == ["mine", "edited"]
+    assert [(output / name).read_text() for name in (CARD, "report.html")] == ["mine", "edited"]
 
     assert command("report", output, "--force").return_value == 0
-    assert "# plain" in (output / "README.md").read_text()
+    assert "# plain" in (output / CARD).read_text()
 
 
 def test_a_refresh_brings_back_no_deleted_file_and_leaves_no_old_one(folders, monkeypatch, caplog):
     input, output = folders
     build(RECIPE, *folders)
     report(output)
-    (output / "README.md").unlink()
+    (output / CARD).unlink()
     add_input(input)
     build(RECIPE, *folders)
-    refresh(open_store(str(output)))
-    assert "0.jsonl" in (output / "report.html").read_text() and not (output / "README.md").exists()
+    assert "0.jsonl" in (output / "report.html").read_text() and not (output / CARD).exists()
 
-    (input / "a.jsonl").unlink()
-    build(RECIPE, *folders)
+    (output / "_meta/report.json").write_text(
+        (output / "_meta/report.json").read_text().replace('"digest":"', '"digest":"0')
+    )
     (output / "_removed/ededup/b.parquet").write_bytes(
         b"?" * (output / "_removed/ededup/b.parquet").stat().st_size
     )
@@ -142,7 +142,7 @@ def test_a_run_writes_no_report_but_takes_withdrawn_text_out_of_one(folders):
     (input / "a.jsonl").unlink()
     pipeline.materialize(until="documents")
     assert SECRET not in (output / "report.html").read_text()
-    assert "kept from 2 in 1 input" in (output / "README.md").read_text()
+    assert "kept from 2 in 1 input" in (output / CARD).read_text()
 
 
 @pytest.mark.slow

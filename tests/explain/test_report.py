@@ -101,13 +101,13 @@ def test_what_it_shows_reproduces_the_dataset(code, tmp_path):
         f"{hashlib.sha256((code.parent / 'in' / n).read_bytes()).hexdigest()}  {n}\n" for n in inputs
     )
     assert page.select_one("#digests pre").text == sums
-    assert hashlib.sha256(sums.encode()).hexdigest() in (code / "README.md").read_text()
+    assert hashlib.sha256(sums.encode()).hexdigest() in (code / "_publish/README.md").read_text()
     assert re.search(r"tokenizer_revision\s*[0-9a-f]{40}", page.select_one("#reproduce").text)
 
 
 def test_the_card_follows_the_hubs_convention(code):
     report(code)
-    card = DatasetCard.load(code / "README.md")
+    card = DatasetCard.load(code / "_publish/README.md")
     assert (card.data.language, card.data.size_categories) == (["code"], ["n<1K"])
     configs = {config["config_name"]: config for config in card.data.to_dict()["configs"]}
     assert list(configs) == ["filter", "tokenization", "pack", "profiler"] and configs["filter"]["default"]
@@ -126,7 +126,7 @@ def test_users_text_stays_text_in_the_card(tmp_path):
         tmp_path / "out",
     )
     report(tmp_path / "out")
-    tokens = MarkdownIt().enable("table").parse(DatasetCard.load(tmp_path / "out/README.md").text)
+    tokens = MarkdownIt().enable("table").parse(DatasetCard.load(tmp_path / "out/_publish/README.md").text)
     (line,) = (token for token in tokens if token.content.startswith("Languages"))
     assert [(part.type, part.content) for part in line.children] == [
         ("text", "Languages: <img src=x>|[a](http://b) *c*\\x1b 100%.")
@@ -144,7 +144,7 @@ def test_a_run_that_kept_nothing(tmp_path):
     assert [page.select_one(f"#{name}").text for name in ("read", "kept", "tokens")] == ["3", "0", "0"]
     assert page.select_one("#emptied b").text == "length" and not page.select("#caveats")
     assert len(page.select("[data-measure=text_len] .threshold")) == 2
-    assert "No document is left after length" in (tmp_path / "out/README.md").read_text()
+    assert "No document is left after length" in (tmp_path / "out/_publish/README.md").read_text()
     assert story(tmp_path / "out", "a.jsonl:2")["steps"]["length"]["removal"]["value"] == 1
 
 
@@ -223,7 +223,7 @@ def test_thumbnails_even_if_some_images_are_out_of_reach(tmp_path):
 @pytest.mark.slow
 def test_both_commands_on_s3(code, bucket):
     report(code)
-    local = {name: (code / name).read_bytes() for name in ("report.html", "README.md")}
+    local = {name: (code / name).read_bytes() for name in ("report.html", "_publish/README.md")}
     url = bucket.upload(code, "out")
     for name in *local, "_meta/report.json":
         bucket.delete(f"out/{name}")

@@ -39,7 +39,7 @@ def test_a_range_run_reports_every_shard_with_its_own_figures(project):
         (2, 1),
     ]
     assert reports["b"]["removed_by_reason"].value == {"duplicate": 1}
-    assert reports["b"]["preview"].records[0].data["contents"] == "<b>only</b> in b"
+    assert "only" not in str(reports)
     assert "contents" in [column.name for column in reports["b"]["dagster/column_schema"].schema.columns]
     (origin,) = reports["b"]["dagster/column_lineage"].value.deps_by_column["title"]
     assert (origin.asset_key.path, origin.column_name) == (["small", "code2parquet"], "title")

@@ -1,5 +1,6 @@
 """Fuzzy dedup's two decisions: which documents may be alike, and which of those really go."""
 
+from collections.abc import Iterator
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -20,14 +21,18 @@ MAPPED_SHINGLES = 8 << 20
 """The shingle file is mapped afresh after this many, which gives the memory back."""
 
 
-def link_candidates(bucket: Bucket, most_differing_bits: int) -> pl.DataFrame:
+def link_candidates(bucket: Bucket, most_differing_bits: int) -> Iterator[pl.DataFrame]:
     """Links between documents that share a band and have similar sketches; just enough to connect them."""
-    keys = bucket.collect().filter(pl.col("band").is_duplicated()).sort("band", DOC)
-    docs, nodes = np.unique(keys[DOC].to_numpy(), return_inverse=True)
-    parents = np.arange(len(docs))
-    sketches = np.column_stack([keys["sketch_low"].to_numpy(), keys["sketch_high"].to_numpy()])
-    _link(keys["band"].to_numpy().copy(), nodes, sketches, most_differing_bits, parents)
-    return pl.DataFrame({DOC: docs, OTHER: docs[roots(parents)]}).filter(pl.col(DOC) != pl.col(OTHER))
+    earlier: list[pl.DataFrame] = []
+    for piece in bucket.pieces("band"):
+        rows = pl.concat([*earlier, piece])
+        earlier = [rows.tail(WINDOW)]
+        keys = rows.filter(pl.col("band").is_duplicated()).sort("band", DOC)
+        docs, nodes = np.unique(keys[DOC].to_numpy(), return_inverse=True)
+        parents = np.arange(len(docs))
+        sketches = np.column_stack([keys["sketch_low"].to_numpy(), keys["sketch_high"].to_numpy()])
+        _link(keys["band"].to_numpy().copy(), nodes, sketches, most_differing_bits, parents)
+        yield pl.DataFrame({DOC: docs, OTHER: docs[roots(parents)]}).filter(pl.col(DOC) != pl.col(OTHER))
 
 
 def walk_groups(

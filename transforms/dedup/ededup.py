@@ -59,12 +59,11 @@ class Ededup(CorpusFilter):
     def decide(self, corpus: Corpus) -> Spread:
         return corpus.group(corpus.keys, "sha256", self.later_copies)
 
-    def later_copies(self, bucket: Bucket) -> pl.DataFrame:
-        return (
-            bucket.collect()
-            .select(DOC, pl.col(DOC).min().over("sha256").alias(KEPT))
-            .filter(pl.col(DOC) != pl.col(KEPT))
-            .with_columns(
-                reason=pl.lit("duplicate"), detail=pl.lit(f"same text as an earlier document ({self.key})")
-            )
-        )
+    def later_copies(self, bucket: Bucket) -> Iterator[pl.DataFrame]:
+        detail = f"same text as an earlier document ({self.key})"
+        open_key: list[pl.DataFrame] = []
+        for piece in bucket.pieces("sha256"):
+            rows = pl.concat([*open_key, piece]).with_columns(pl.col(DOC).min().over("sha256").alias(KEPT))
+            open_key = [rows.tail(1).with_columns(pl.col(KEPT).alias(DOC)).drop(KEPT)]
+            copies = rows.select(DOC, KEPT).filter(pl.col(DOC) != pl.col(KEPT))
+            yield copies.with_columns(reason=pl.lit("duplicate"), detail=pl.lit(detail))

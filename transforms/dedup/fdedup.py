@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Literal, Self
 
@@ -114,7 +114,7 @@ class Fdedup(CorpusFilter):
         candidates = connected_groups(corpus, corpus.group(corpus.keys, "band", self.propose))
         return corpus.settle(candidates, GROUP, self.describe, self.verify)
 
-    def propose(self, bucket: Bucket) -> pl.DataFrame:
+    def propose(self, bucket: Bucket) -> Iterator[pl.DataFrame]:
         from transforms.dedup._near_duplicates import link_candidates
 
         return link_candidates(bucket, self.most_differing_bits)

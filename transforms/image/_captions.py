@@ -18,7 +18,7 @@ from transforms.base import Context
 from transforms.errors import UsageError
 from transforms.image._operator import ImageFilter, Measured
 from transforms.image._pictures import BadImage, Picture
-from transforms.models import file_digest, model_file
+from transforms.models import file_digest, hub_cache, model_file
 
 GPU_BATCH = 32
 # Preprocessing scales the short side up to the model's size, and the long side with it.
@@ -197,7 +197,11 @@ class CaptionFilter(ImageFilter):
         transformers.logging.disable_progress_bar()
         name, where = (
             self.model_name,
-            {"revision": self._revision(), "trust_remote_code": self.trust_remote_code},
+            {
+                "revision": self._revision(),
+                "trust_remote_code": self.trust_remote_code,
+                "cache_dir": hub_cache(),
+            },
         )
         model, report = getattr(transformers, self.model_class).from_pretrained(
             name, dtype=torch.float32, output_loading_info=True, **where

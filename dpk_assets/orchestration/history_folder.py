@@ -1,0 +1,40 @@
+"""Where Dagster's history of one output lies. It may be deleted at will."""
+
+import os
+import shutil
+from pathlib import Path
+
+from resources.digests import digest
+from transforms.caches import cache_folder
+
+SETTINGS = b"""\
+# Written by dpk-assets, which starts the history afresh if it finds other settings here.
+telemetry: {enabled: false}
+nux: {enabled: false}
+compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}
+"""
+FAILED = "holds-a-failed-run"
+
+
+def history_folder(output: str) -> Path:
+    settings = (folder := _place(output)) / "dagster.yaml"
+    if not settings.exists() or settings.read_bytes() != SETTINGS:
+        start_afresh(folder)
+    return folder
+
+
+def start_afresh(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "dagster.yaml").write_bytes(SETTINGS)
+
+
+def forget_failures(output: str) -> None:
+    """A transform's error may quote a document, and that must go when its input is withdrawn."""
+    if _place(output).exists() and ((folder := history_folder(output)) / FAILED).exists():
+        start_afresh(folder)
+
+
+def _place(output: str) -> Path:
+    histories = os.environ.get("DPK_HISTORY") or cache_folder() / "history"
+    return Path(histories, digest(output)[:16]).absolute()
