@@ -29,24 +29,24 @@ class ChatDocuments(Documents):
     """Refuse inputs that lack the text column."""
 
     def merge_schemas(self, inputs: Mapping[str, Sequence[Inspection]]) -> pa.Schema:
-        as_text = self._with_text(_READ_AS_TEXT_TOO).merge_schemas(inputs)
+        as_text = self._storing_as_text(_READ_AS_TEXT_TOO).merge_schemas(inputs)
         present = {*_READ_AS_TEXT_TOO} & {*as_text.names}
         texts = [name for name in sorted(present) if self._is_mixed(name, present, inputs)]
         texts += [] if is_verl(as_text) else _EXACT
-        return self._with_text(texts).merge_schemas(inputs)
+        return self._storing_as_text(texts).merge_schemas(inputs)
 
     def read(
         self, file: InputFile, part: Part, schema: pa.Schema, context: Context
     ) -> Iterator[pa.Table | Skipped]:
         texts = [each.name for each in schema if each.name in _READ_AS_TEXT_TOO and is_text(each.type)]
-        return self._with_text(texts).read(file, part, schema, context)
+        return self._storing_as_text(texts).read(file, part, schema, context)
 
     def _is_mixed(self, name: str, present: set[str], inputs: Mapping[str, Sequence[Inspection]]) -> bool:
         try:
-            self._with_text(present - {name}).merge_schemas(inputs)
+            self._storing_as_text(present - {name}).merge_schemas(inputs)
         except UsageError:
             return True
         return False
 
-    def _with_text(self, names: Iterable[str]) -> Documents:
+    def _storing_as_text(self, names: Iterable[str]) -> Documents:
         return Documents(**dict(self) | {"string_columns": [*self.string_columns, *names]})
