@@ -10,8 +10,9 @@ from typing import NamedTuple
 from transforms.ingest._documents.files import BUFFER_BYTES
 from transforms.ingest._documents.reader import Quoting
 
-_DOUBLED = r'[^"]*+(?:""[^"]*+)*+'
-_ESCAPED = r'[^"\\]*+(?:(?:\\.|"")[^"\\]*+)*+'
+# Before Python 3.11.5, a possessive group keeps part of a failed try unless `|(?!)` ends it.
+_DOUBLED = r'[^"]*+(?:""[^"]*+|(?!))*+'
+_ESCAPED = r'[^"\\]*+(?:(?:\\.|"")[^"\\]*+|(?!))*+'
 _ESCAPE = re.compile(r"\\.", re.DOTALL)
 _LINE_ENDS = ("\n", "\r")
 
@@ -49,7 +50,7 @@ class Rows:
         inside = _ESCAPED if dialect.quoting == "backslash" else _DOUBLED
         mark, space = re.escape(dialect.delimiter), " *+" if dialect.spaced else ""
         self._quoted_cell = re.compile(rf'(?:^|(?<={mark})){space}"{inside}(?:"|$)', re.DOTALL)
-        whole_cells = rf'(?:{space}(?:"{inside}"|(?!"))[^{mark}]*+{mark})*+'
+        whole_cells = rf'(?:{space}(?:"{inside}"|(?!"))[^{mark}]*+{mark}|(?!))*+'
         self._last_cell = re.compile(rf'{whole_cells}{space}(?:("){inside}("?))?(.?)', re.DOTALL)
 
     def __iter__(self) -> Iterator[Row]:

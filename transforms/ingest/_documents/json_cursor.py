@@ -16,9 +16,10 @@ TOO_LARGE = b""
 _SPACE = re.compile(rb"[ \t\r\n]*")
 _WORD = re.compile(rb'[^ \t\r\n,:"\[\]{}]*')
 # Most values lie within one buffer and nest only a little, and so are crossed at one stroke.
+# Before Python 3.11.5, a possessive group keeps part of a failed try unless `|(?!)` ends it.
 _SHALLOW = _INSIDE = b"(?!)"
 for _ in range(5):
-    _INSIDE = rb'(?:[^"\[\]{}]++|"[^"]*+"|%s)*+' % _SHALLOW
+    _INSIDE = rb'(?:[^"\[\]{}]++|"[^"]*+"|%s|(?!))*+' % _SHALLOW
     _SHALLOW = rb"[\[{]%s[\]}]" % _INSIDE
 _WHOLE_VALUE = re.compile(rb'"[^"]*+"|' + _SHALLOW)
 _WHOLE_VALUES = re.compile(_INSIDE)
