@@ -18,7 +18,7 @@ import yaml
 from benchmarks import corpora
 from benchmarks.measure import DPK, MB, WORK, BenchmarkError, measure, measure_run
 from benchmarks.report import Report
-from dpk_assets.recipe import built_in_recipes
+from dpk_assets.recipe.loading import built_in_recipes
 
 LINES = 8
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 from dpk_assets.shadowing import refuse_shadowed_packages
 
 if TYPE_CHECKING:
-    from dpk_assets.binding import BuildFailed as BuildFailed
     from dpk_assets.pipeline import Pipeline as Pipeline
+    from dpk_assets.recipe.bound import BuildFailed as BuildFailed
     from dpk_assets.summary import Summary as Summary
-    from resources.runtimes import PythonRuntime as PythonRuntime
-    from resources.runtimes import RayRuntime as RayRuntime
-    from resources.runtimes import SparkRuntime as SparkRuntime
+    from resources.runtimes.dagster_resources import PythonRuntime as PythonRuntime
+    from resources.runtimes.dagster_resources import RayRuntime as RayRuntime
+    from resources.runtimes.dagster_resources import SparkRuntime as SparkRuntime
     from transforms.base import Annotator as Annotator
     from transforms.base import Context as Context
     from transforms.base import Filter as Filter
@@ -31,12 +31,12 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Pipeline": "dpk_assets.pipeline",
-    "BuildFailed": "dpk_assets.binding",
+    "BuildFailed": "dpk_assets.recipe.bound",
     "Summary": "dpk_assets.summary",
     "UsageError": "transforms.errors",
-    "PythonRuntime": "resources.runtimes",
-    "RayRuntime": "resources.runtimes",
-    "SparkRuntime": "resources.runtimes",
+    "PythonRuntime": "resources.runtimes.dagster_resources",
+    "RayRuntime": "resources.runtimes.dagster_resources",
+    "SparkRuntime": "resources.runtimes.dagster_resources",
     "Annotator": "transforms.base",
     "Mapper": "transforms.base",
     "Filter": "transforms.base",

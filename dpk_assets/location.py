@@ -12,10 +12,10 @@ from dpk_assets.shadowing import refuse_shadowed_packages
 
 refuse_shadowed_packages()
 
-from dpk_assets.binding import Binding, bind  # noqa: E402
-from dpk_assets.options import DEFAULT_SHARD_SIZE, parse_yaml  # noqa: E402
 from dpk_assets.orchestration.definitions import definitions  # noqa: E402
-from dpk_assets.recipe import built_in_recipes  # noqa: E402
+from dpk_assets.recipe.bound import BoundRecipe, bind  # noqa: E402
+from dpk_assets.recipe.loading import built_in_recipes  # noqa: E402
+from dpk_assets.recipe.options import DEFAULT_SHARD_SIZE, parse_yaml  # noqa: E402
 
 
 def _setting(name: str) -> str | None:
@@ -31,7 +31,7 @@ def _recipes() -> list[str]:
     return [chosen] if Path(chosen).is_file() else [name.strip() for name in chosen.split(",")]
 
 
-def _binding(recipe: str, *, alone: bool) -> Binding:
+def _bound(recipe: str, *, alone: bool) -> BoundRecipe:
     def folder(role: str) -> str | None:
         stem, given = Path(recipe).stem, _setting(role.upper())
         if given:
@@ -53,7 +53,7 @@ def _binding(recipe: str, *, alone: bool) -> Binding:
 
 def _location() -> dg.Definitions:
     recipes = _recipes()
-    pipelines = [definitions(_binding(recipe, alone=len(recipes) == 1)) for recipe in recipes]
+    pipelines = [definitions(_bound(recipe, alone=len(recipes) == 1)) for recipe in recipes]
     # A process for each step would start the runtime again each time.
     return dg.Definitions.merge(*pipelines, dg.Definitions(executor=dg.in_process_executor))
 

@@ -7,22 +7,22 @@ from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from dpk_assets.binding import Binding, bind
-from dpk_assets.options import DEFAULT_SHARD_SIZE
-from dpk_assets.recipe import RecipeLike
+from dpk_assets.recipe.bound import BoundRecipe, bind
+from dpk_assets.recipe.loading import RecipeLike
+from dpk_assets.recipe.options import DEFAULT_SHARD_SIZE
 from dpk_assets.summary import Summary
 
 if TYPE_CHECKING:
     import dagster as dg
 
-    from resources.runtimes import Runtime
+    from resources.runtimes.dagster_resources import Runtime
 
 
 class Pipeline:
     """Make one with `from_recipe`."""
 
-    def __init__(self, binding: Binding) -> None:
-        self._binding = binding
+    def __init__(self, bound: BoundRecipe) -> None:
+        self._bound = bound
 
     @classmethod
     def from_recipe(
@@ -48,23 +48,23 @@ class Pipeline:
     @property
     def name(self) -> str:
         """The prefix of its asset keys, partitions, jobs, sensors and resource keys."""
-        return self._binding.name
+        return self._bound.name
 
     @property
     def output(self) -> str:
-        return self._binding.output
+        return self._bound.output
 
     def definitions(self) -> dg.Definitions:
         """Its assets, checks, jobs, sensors, schedule and resources."""
         from dpk_assets.orchestration.definitions import definitions
 
-        return definitions(self._binding)
+        return definitions(self._bound)
 
     def register_shards(self, instance: dg.DagsterInstance) -> list[str]:
         """Take in the inputs and make their shards partitions. Returns the keys in Dagster's order."""
         from dpk_assets.orchestration.partitions import sync_partitions
 
-        with self._binding.open(writer=True) as build:
+        with self._bound.open(writer=True) as build:
             build.admit()
             return sync_partitions(instance, build)
 
@@ -80,4 +80,4 @@ class Pipeline:
         Malformed inputs are listed in the summary's `errors`. A step that fails raises BuildFailed.
         A run that would drop built steps, or withdraw inputs wholesale, needs `allow_deletion`.
         """
-        return replace(self._binding, allow_deletion=allow_deletion).materialize(until, instance)
+        return replace(self._bound, allow_deletion=allow_deletion).materialize(until, instance)

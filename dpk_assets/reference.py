@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from resources.steps import HARDWARE_OPTIONS
+from resources.graph.step import HARDWARE_OPTIONS
 from transforms import registry
 from transforms.base import BatchTransform, Filter, Mapper, Transform
 from transforms.corpus import CorpusTransform

@@ -7,9 +7,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from resources.build import Build
-from resources.manifest import WHOLE, Manifest, Stage, Unit
-from resources.plan import Plan
-from resources.steps import Step
+from resources.graph.step import Step
+from resources.planning.plan import Plan
+from resources.store.manifest import WHOLE, Manifest, Stage, Unit
 from transforms.errors import name_some
 
 

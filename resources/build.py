@@ -7,19 +7,19 @@ from functools import cached_property
 
 import pyarrow as pa
 
-from resources import intake, safeguards
-from resources.catalog import CATALOG_FILE
-from resources.executors.base import Failure
-from resources.graph import Graph
-from resources.inputs import Inputs
-from resources.manifest import WHOLE, Manifest, Stage, Unit
-from resources.plan import Fingerprint, Plan
-from resources.record import RECORD_FILE, PipelineRecord
-from resources.stages import StageRunner
-from resources.steps import Node, Step
-from resources.store import MANIFESTS, OWN_FOLDERS, Store
-from resources.tasks.job import Job, warm_up
-from resources.workers import Workers
+from resources.graph.graph import Graph
+from resources.graph.record import RECORD_FILE, PipelineRecord
+from resources.graph.step import Node, Step
+from resources.inputs import intake, safeguards
+from resources.inputs.listing import Inputs
+from resources.kinds.kind import StageRunner
+from resources.planning.plan import Fingerprint, Plan
+from resources.runtimes.base import Failure
+from resources.store.catalog import CATALOG_FILE
+from resources.store.manifest import WHOLE, Manifest, Stage, Unit
+from resources.store.store import MANIFESTS, OWN_FOLDERS, Store
+from resources.tasks.setup import StepSetup, warm_up
+from resources.tasks.workers import Workers
 from transforms.errors import UsageError, name_some
 
 
@@ -219,8 +219,8 @@ class Build:
             self.plan.discard(unit)
         return failures
 
-    def _job(self, step: Step, schema: pa.Schema) -> Job:
-        return Job(
+    def _job(self, step: Step, schema: pa.Schema) -> StepSetup:
+        return StepSetup(
             self.store, self.inputs.folder, step, self.graph.state(step), self.graph.pins[step.name], schema
         )
 

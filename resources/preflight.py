@@ -10,10 +10,10 @@ from importlib.metadata import version
 from pathlib import Path
 from uuid import uuid4
 
-from resources.executors.base import Check
-from resources.inputs import Inputs
+from resources.inputs.listing import Inputs
+from resources.runtimes.base import Check
 from resources.storage import Folder
-from resources.store import TEMPORARY
+from resources.store.store import TEMPORARY
 from transforms.errors import UsageError
 
 

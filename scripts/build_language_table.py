@@ -10,7 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 PACKAGE = "linguist-languages@9.6.0"
-TABLE = Path(__file__).parent.parent / "transforms" / "ingest" / "_languages.tsv"
+TABLE = Path(__file__).parent.parent / "transforms" / "shared" / "_languages.tsv"
 
 # Linguist settles a shared extension by reading the file. We take its commonest meaning.
 PREFERRED = {

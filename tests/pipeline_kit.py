@@ -13,10 +13,10 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from dpk_assets.binding import bind, finish
-from dpk_assets.explain.publishing import refresh
-from resources.executors.base import Executor, attempt
-from resources.graph import nodes_of
+from dpk_assets.explain.report.publishing import refresh
+from dpk_assets.recipe.bound import bind, finish
+from resources.graph.graph import nodes_of
+from resources.runtimes.base import Executor, attempt
 
 CORPUS_ORDER = [("dpk_source", "ascending"), ("dpk_position", "ascending")]
 

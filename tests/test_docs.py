@@ -11,12 +11,12 @@ import pytest
 from dpk_assets import reference
 from dpk_assets.cli import dpk
 from dpk_assets.cli.flags import PipelineFlags
-from dpk_assets.options import parse_yaml
-from dpk_assets.recipe import load_recipe
+from dpk_assets.recipe.loading import load_recipe
+from dpk_assets.recipe.options import parse_yaml
 from tests.dagster_kit import PROGRAMS
 from tests.pipeline_kit import build, rows, write_zip
-from tests.text.fasttext_kit import LID_176
 from tests.transform_kit import ROOT
+from tests.transforms.text.fasttext_kit import LID_176
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -23,7 +23,7 @@ KEPT = "kept"
 """The decision column that names the document of which a removed one is a duplicate."""
 
 
-class Spread(Protocol):
+class PartitionedTable(Protocol):
     """A table that lies in the store, in pieces."""
 
     @property
@@ -48,18 +48,18 @@ class Corpus(Protocol):
     """Runs rounds. Pass it methods of the transform, or functions of an installed module."""
 
     @property
-    def keys(self) -> Spread: ...
+    def keys(self) -> PartitionedTable: ...
 
-    def group(self, table: Spread, by: str, reduce: Reduce) -> Spread:
+    def group(self, table: PartitionedTable, by: str, reduce: Reduce) -> PartitionedTable:
         """Bring rows with equal `by` into one bucket, and reduce each bucket."""
 
     def settle(
         self,
-        table: Spread,
+        table: PartitionedTable,
         by: str,
         look: Callable[[pa.Table, pl.DataFrame], pl.DataFrame],
         reduce: Callable[[Bucket], pl.DataFrame],
-    ) -> Spread:
+    ) -> PartitionedTable:
         """A filter's last round, for groups of documents that are each decided by themselves.
 
         `look` gets batches of the documents that `table` names (once each) and its rows for them. What it
@@ -67,7 +67,7 @@ class Corpus(Protocol):
         A group whose documents are those of the last run keeps its decisions, and is not read.
         """
 
-    def fits_one_bucket(self, table: Spread) -> bool: ...
+    def fits_one_bucket(self, table: PartitionedTable) -> bool: ...
 
 
 class CorpusTransform(Transform):
@@ -79,7 +79,7 @@ class CorpusTransform(Transform):
         """
 
     @abstractmethod
-    def decide(self, corpus: Corpus) -> Spread: ...
+    def decide(self, corpus: Corpus) -> PartitionedTable: ...
 
 
 class CorpusFilter(CorpusTransform):

@@ -40,7 +40,11 @@ class Reference:
 def built_in() -> dict[str, str]:
     """Name -> module: every public module of a subfolder, found without importing it."""
     paths = Path(__file__).parent.glob("*/[!_]*.py")
-    return {path.stem: f"transforms.{path.parent.name}.{path.stem}" for path in sorted(paths)}
+    return {
+        path.stem: f"transforms.{path.parent.name}.{path.stem}"
+        for path in sorted(paths)
+        if path.parent.name != "shared"
+    }
 
 
 def names() -> list[str]:

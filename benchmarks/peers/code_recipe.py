@@ -16,7 +16,7 @@ from benchmarks import corpora
 from benchmarks.measure import Cost, measure_run, scratch
 from benchmarks.peers import WARM_UP_MEGABYTES, WORKERS, data_prep_kit
 from benchmarks.report import Report, require
-from transforms.ingest._languages import linguist_table
+from transforms.shared.languages import linguist_table
 
 TOKENIZER = "HuggingFaceTB/SmolLM2-135M"
 

@@ -11,9 +11,9 @@ from dpk_assets.cli.dev import dev
 from dpk_assets.cli.kfp import kfp
 from dpk_assets.cli.report import report
 from dpk_assets.cli.run import run
-from dpk_assets.cli.terminal import printable
 from dpk_assets.cli.why import why
 from dpk_assets.shadowing import refuse_shadowed_packages
+from dpk_assets.terminal import printable
 
 
 @click.group(

@@ -6,8 +6,8 @@ import click
 @click.command("list")
 def list_() -> None:
     """List the built-in recipes and the transforms."""
-    from dpk_assets.options import parse_yaml
-    from dpk_assets.recipe import built_in_recipes
+    from dpk_assets.recipe.loading import built_in_recipes
+    from dpk_assets.recipe.options import parse_yaml
     from dpk_assets.reference import describe_all
 
     recipes = [
@@ -27,7 +27,7 @@ def list_() -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Print a built-in recipe's YAML, or a transform's options and columns."""
-    from dpk_assets.recipe import built_in_recipes
+    from dpk_assets.recipe.loading import built_in_recipes
     from dpk_assets.reference import describe
 
     if name in built_in_recipes():

@@ -19,8 +19,8 @@ def dev(port: int, **flags: Any) -> None:
     from dpk_assets.orchestration.history_folder import history_folder
 
     chosen = PipelineFlags(**flags)
-    binding = chosen.bind()
-    with_history(binding.output, lambda history: history.get_runs(limit=1))  # Renews a damaged one.
+    bound = chosen.bind()
+    with_history(bound.output, lambda history: history.get_runs(limit=1))  # Renews a damaged one.
     settings = {
         "DPK_RECIPE": chosen.recipe,
         "DPK_DATA": "-",
@@ -31,7 +31,7 @@ def dev(port: int, **flags: Any) -> None:
         "DPK_ADDRESS": chosen.address,
         "DPK_WORKERS": chosen.workers,
         "DPK_SHARD_SIZE": chosen.shard_size,
-        "DAGSTER_HOME": history_folder(binding.output),
+        "DAGSTER_HOME": history_folder(bound.output),
     }
     environment = os.environ | {name: str(value or "") for name, value in settings.items()}
     # PYTHONSAFEPATH and this working directory keep a user's transforms.py from hiding our package.

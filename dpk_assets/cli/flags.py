@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 if TYPE_CHECKING:
-    from dpk_assets.binding import Binding
+    from dpk_assets.recipe.bound import BoundRecipe
 
 
 def _once(context: click.Context, flag: click.Parameter, values: Sequence[str]) -> str | None:
@@ -65,12 +65,12 @@ class PipelineFlags:
 
     @property
     def options(self) -> dict[str, Any]:
-        from dpk_assets.options import parse_settings
+        from dpk_assets.recipe.options import parse_settings
 
         return parse_settings(self.settings)
 
-    def bind(self) -> Binding:
-        from dpk_assets.binding import bind
+    def bind(self) -> BoundRecipe:
+        from dpk_assets.recipe.bound import bind
 
         return bind(
             self.recipe,

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from dpk_assets.cli.flags import PipelineFlags, pipeline_flags
-from dpk_assets.cli.terminal import printable
+from dpk_assets.terminal import printable
 
 _NAME = r"[a-z0-9](?:[a-z0-9.-]*[a-z0-9])?"
 
@@ -93,19 +93,19 @@ def kfp(
     from dpk_assets.kubeflow.compiler import compile_pipeline
     from dpk_assets.kubeflow.parcel import local_paths
     from dpk_assets.kubeflow.pods import Pods
-    from resources.executors.choice import RuntimeChoice
+    from resources.runtimes.choice import RuntimeChoice
 
     chosen = PipelineFlags(**flags)
     if ray_cluster and (chosen.address or chosen.runtime not in (None, "ray")):
         raise UsageError("--ray-cluster makes a Ray of its own, so it takes no --address or other runtime.")
-    binding = (replace(chosen, runtime="ray") if ray_cluster else chosen).bind()
+    bound = (replace(chosen, runtime="ray") if ray_cluster else chosen).bind()
     mounts = dict(volume.split(":", 1) for volume in volumes)
     if len(set(mounts.values())) < len(volumes):
         raise UsageError("Each --volume needs a claim and a path of its own.")
     keys = [(name, key) for name, listed in (s.split(":") for s in secrets) for key in listed.split(",")]
-    assert isinstance(binding.runtime, RuntimeChoice)
-    text = compile_pipeline(binding, binding.runtime, Pods(image, cpus, memory, keys, mounts), ray_cluster)
-    for role, path in local_paths(binding):
+    assert isinstance(bound.runtime, RuntimeChoice)
+    text = compile_pipeline(bound, bound.runtime, Pods(image, cpus, memory, keys, mounts), ray_cluster)
+    for role, path in local_paths(bound):
         if not any(PurePosixPath(path).is_relative_to(mount) for mount in mounts.values()):
             warning = f"{role} is {path}, which is on no --volume. Pods see only S3, volumes and the image."
             click.echo(printable(warning), err=True)

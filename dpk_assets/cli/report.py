@@ -2,7 +2,7 @@
 
 import click
 
-from dpk_assets.cli.terminal import printable
+from dpk_assets.terminal import printable
 
 
 @click.command()
@@ -16,7 +16,7 @@ def report(output: str, force: bool) -> int:
     Exits 1 if a report.html that dpk-assets did not write is in the way.
     """
     from dpk_assets.explain.output import Output, open_store, recorded_recipe
-    from dpk_assets.explain.publishing import REPORT, left_alone, publish
+    from dpk_assets.explain.report.publishing import REPORT, left_alone, publish
 
     store = open_store(output)
     with store.writing(recorded_recipe(store).name, []):

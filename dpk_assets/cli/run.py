@@ -20,21 +20,21 @@ def run(until: str | None, dry_run: bool, allow_deletion: bool, as_json: bool, *
     RECIPE is a built-in name (see `dpk list`), a YAML file (ours or Data-Juicer's), or one
     transform's name. Exits 1 if an input is malformed or a step fails, and 2 for a wrong call.
     """
-    from dpk_assets.binding import BuildFailed
-    from dpk_assets.cli import display
+    from dpk_assets import display
+    from dpk_assets.recipe.bound import BuildFailed
 
-    binding = replace(PipelineFlags(**flags).bind(), allow_deletion=allow_deletion)
+    bound = replace(PipelineFlags(**flags).bind(), allow_deletion=allow_deletion)
     failure = None
     if dry_run:
-        summary = binding.dry_run(until)
+        summary = bound.dry_run(until)
         display.show_plan(summary)
     else:
         try:
             with display.progress_bars() as progress:
-                summary = binding.materialize(until, "kept", progress)
+                summary = bound.materialize(until, "kept", progress)
         except BuildFailed as error:
             summary, failure = error.summary, error
-        display.show_run(binding, summary, failure)
+        display.show_run(bound, summary, failure)
     if as_json:
         click.echo(summary.model_dump_json())
     return 1 if summary.errors else 0

@@ -31,9 +31,9 @@ def why(output: str, pattern: str, limit: int, as_json: bool) -> int:
     """  # fmt: skip
     from pydantic_core import to_json
 
-    from dpk_assets.explain import narration
     from dpk_assets.explain.output import Output
-    from dpk_assets.explain.why import why
+    from dpk_assets.explain.why import narration
+    from dpk_assets.explain.why.answer import why
 
     answer = why(Output.at(output), pattern, limit)
     if as_json:

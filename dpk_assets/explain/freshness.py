@@ -7,11 +7,11 @@ so the fingerprints are checked against the record and against each other.
 from collections.abc import Mapping, Sequence
 from posixpath import dirname
 
-from resources import fingerprints
-from resources.manifest import WHOLE, Manifest, Stage, Unit
-from resources.record import StepRecord
+from resources.graph.record import StepRecord
+from resources.planning import dependencies as fingerprints
 from resources.storage import FileInfo
-from resources.store import Store
+from resources.store.manifest import WHOLE, Manifest, Stage, Unit
+from resources.store.store import Store
 
 Results = dict[str, Manifest]
 """By shard, or WHOLE for a result that spans all of them."""

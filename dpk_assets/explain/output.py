@@ -11,12 +11,12 @@ import pyarrow as pa
 from dpk_assets.explain.freshness import current_results
 from resources.digests import digest
 from resources.discretion import discreet
-from resources.manifest import WHOLE
-from resources.record import RECORD_FILE, PipelineRecord, StepRecord
+from resources.graph.record import RECORD_FILE, PipelineRecord, StepRecord
 from resources.storage import absolute, open_folder
-from resources.store import Store
-from resources.tables import read_schema
-from resources.tasks.numbering import POSITION_BITS, POSITION_MASK, Docs, doc_numbers
+from resources.store.identity import POSITION_BITS, POSITION_MASK, Docs, doc_numbers
+from resources.store.manifest import WHOLE
+from resources.store.store import Store
+from resources.store.tables import read_schema
 from transforms.errors import UsageError
 
 

@@ -12,8 +12,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from dpk_assets.explain.output import Output
-from resources.record import StepRecord
-from resources.store import ledger_path, rows_path
+from resources.graph.record import StepRecord
+from resources.store.store import ledger_path, rows_path
 from transforms.columns import IDENTITY, POSITION, SOURCE, is_text
 from transforms.outcome import LEDGER
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import humanize
 
-from dpk_assets.cli.terminal import printable
+from dpk_assets.terminal import printable
 
 
 def number(value: Any) -> str:

@@ -8,21 +8,21 @@ import yaml
 from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped]
 from kfp import dsl, kubernetes
 
-from dpk_assets.binding import Binding
 from dpk_assets.kubeflow import components
 from dpk_assets.kubeflow.parcel import pack
 from dpk_assets.kubeflow.pods import Pods
 from dpk_assets.kubeflow.ray_cluster import TOKEN_VARIABLES, specification
 from dpk_assets.kubeflow.secrets import refuse_secret_address
-from resources.executors.choice import RuntimeChoice
+from dpk_assets.recipe.bound import BoundRecipe
+from resources.runtimes.choice import RuntimeChoice
 from transforms.errors import UsageError
 
 
-def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_pods: int | None) -> str:
+def compile_pipeline(bound: BoundRecipe, runtime: RuntimeChoice, pods: Pods, ray_pods: int | None) -> str:
     """The pipeline's YAML. With `ray_pods`, it runs on a RayCluster of its own, of at most that many."""
-    recipe = pack(binding)
+    recipe = pack(bound)
     refuse_secret_address(runtime.address or "")
-    for text in (binding.input, binding.output, runtime.address or "", *pods.volumes.values()):
+    for text in (bound.input, bound.output, runtime.address or "", *pods.volumes.values()):
         if _in_utf8(text) != text:
             raise UsageError(f"{_in_utf8(text)} is not UTF-8, so a pipeline cannot name it.")
 
@@ -33,7 +33,7 @@ def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_p
 
     def add_steps(input: str, output: str, address: str, workers: int, ray_secret: str | None = None) -> None:
         earlier: list[Any] = []
-        for step in binding.steps:
+        for step in bound.steps:
             current = task(
                 components.step,
                 step.name,
@@ -44,7 +44,7 @@ def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_p
                 runtime=runtime.name,
                 address=address,
                 workers=workers,
-                shard_size=str(binding.shard_size),
+                shard_size=str(bound.shard_size),
             )
             _equip(current, pods, works=not (ray_pods or runtime.address))
             if ray_secret is not None:
@@ -53,7 +53,7 @@ def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_p
             # Branches wait for each other too, since an output has one writer.
             earlier = [current.after(*earlier)]
 
-    def pipeline(input: str = binding.input, output: str = binding.output) -> None:
+    def pipeline(input: str = bound.input, output: str = bound.output) -> None:
         if not ray_pods:
             return add_steps(input, output, runtime.address or "", runtime.workers or 0)
         run_id, spec = dsl.PIPELINE_JOB_ID_PLACEHOLDER, json.dumps(specification(pods, ray_pods))
@@ -64,8 +64,8 @@ def compile_pipeline(binding: Binding, runtime: RuntimeChoice, pods: Pods, ray_p
             workers = runtime.workers or ray_pods * pods.cpus
             return add_steps(input, output, cluster.outputs["address"], workers, cluster.outputs["secret"])
 
-    name = binding.name.lower().replace("_", "-").strip("-")[:128] or "pipeline"
-    graph = dsl.pipeline(pipeline, name=name, description=_in_utf8(binding.description))
+    name = bound.name.lower().replace("_", "-").strip("-")[:128] or "pipeline"
+    graph = dsl.pipeline(pipeline, name=name, description=_in_utf8(bound.description))
     # KFP's own writer adds comments that repeat the description and the paths with nothing escaped.
     documents = map(MessageToDict, (graph.pipeline_spec, graph.platform_spec))
     return yaml.safe_dump_all(filter(None, documents))

@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from dpk_assets.binding import Binding
 from dpk_assets.kubeflow.secrets import refuse_secret_options
+from dpk_assets.recipe.bound import BoundRecipe
 from transforms.errors import UsageError
 
 # Linux allows one argument of a command 128 KiB.
 MOST_CHARACTERS = 100_000
 
 
-def pack(binding: Binding) -> str:
+def pack(bound: BoundRecipe) -> str:
     """It is encoded, since Kubeflow, Argo and Kubernetes all expand patterns such as `{{ }}` in arguments."""
     files: dict[str, str] = {}
     steps = []
-    for step in binding.steps:
+    for step in bound.steps:
         refuse_secret_options(step)
         name = step.reference.name
         if step.reference.code is not None:
@@ -29,7 +29,7 @@ def pack(binding: Binding) -> str:
             files[inside] = base64.b64encode(Path(path).read_bytes()).decode()
             name = f"{inside}:{class_name}"
         steps.append({name: json.loads(step.options_json) | {"as": step.name, "after": step.parent}})
-    recipe = {"name": binding.name, "description": binding.description, "steps": steps}
+    recipe = {"name": bound.name, "description": bound.description, "steps": steps}
     content = json.dumps({"recipe": recipe, "files": files}).encode()
     parcel = base64.b64encode(gzip.compress(content, mtime=0)).decode()
     if len(parcel) > MOST_CHARACTERS:
@@ -56,12 +56,12 @@ def unpack(parcel: str, folder: Path) -> dict[str, Any]:
     return {**content["recipe"], "steps": steps}
 
 
-def local_paths(binding: Binding) -> Iterator[tuple[str, str]]:
+def local_paths(bound: BoundRecipe) -> Iterator[tuple[str, str]]:
     """What the pipeline reads or writes on this machine, which a parcel does not hold."""
-    for role, path in (("The input", binding.input), ("The output", binding.output)):
+    for role, path in (("The input", bound.input), ("The output", bound.output)):
         if "://" not in path:
             yield role, path
-    for step in binding.steps:
+    for step in bound.steps:
         for option, value in json.loads(step.options_json).items():
             for item in value if isinstance(value, list) else [value]:
                 if isinstance(item, str) and item.startswith("/") and os.path.exists(item):

@@ -6,7 +6,7 @@ import re
 from pydantic import SecretStr
 from pydantic.alias_generators import to_snake
 
-from resources.steps import Step
+from resources.graph.step import Step
 from transforms import registry
 from transforms.errors import UsageError
 

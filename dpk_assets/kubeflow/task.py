@@ -9,11 +9,11 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from dpk_assets.binding import BuildFailed, bind
-from dpk_assets.cli import display
-from dpk_assets.cli.terminal import printable
+from dpk_assets import display
 from dpk_assets.kubeflow.parcel import unpack
-from dpk_assets.options import parse_yaml
+from dpk_assets.recipe.bound import BuildFailed, bind
+from dpk_assets.recipe.options import parse_yaml
+from dpk_assets.terminal import printable
 from transforms.errors import UsageError
 
 
@@ -32,7 +32,7 @@ def materialize(
 ) -> str:
     """Returns the step's summary as JSON."""
     with TemporaryDirectory() as folder:
-        binding = bind(
+        bound = bind(
             unpack(recipe, Path(folder)),
             input,
             output,
@@ -44,12 +44,12 @@ def materialize(
         )
     failure = None
     try:
-        summary = binding.materialize(step, None)
+        summary = bound.materialize(step, None)
     except BuildFailed as error:
         summary, failure = error.summary, error
-    display.show_run(binding, summary, failure)
+    display.show_run(bound, summary, failure)
     # As in `dpk run`, a malformed input stops no step, but the run as a whole fails.
-    if failure or (summary.errors and step == binding.steps[-1].name):
+    if failure or (summary.errors and step == bound.steps[-1].name):
         sys.exit(1)
     return summary[step].model_dump_json()
 

@@ -6,17 +6,17 @@ from typing import Any, NoReturn
 
 import dagster as dg
 
-from dpk_assets.binding import Binding
 from dpk_assets.orchestration import metadata
 from dpk_assets.orchestration.checks import CHECKS
 from dpk_assets.orchestration.partitions import partitions_name, sync_partitions
+from dpk_assets.recipe.bound import BoundRecipe
 from dpk_assets.summary import nothing_to_train_on, total
 from resources.build import Build
 from resources.digests import digest
-from resources.executors.base import Failure
-from resources.graph import nodes_of
-from resources.manifest import WHOLE, Unit
-from resources.steps import Node
+from resources.graph.graph import nodes_of
+from resources.graph.step import Node
+from resources.runtimes.base import Failure
+from resources.store.manifest import WHOLE, Unit
 from transforms.errors import UsageError, name_some
 
 INPUTS = "inputs"
@@ -33,9 +33,9 @@ def build_of(context: dg.AssetExecutionContext, pipeline: str) -> Build:
     return build
 
 
-def pipeline_assets(binding: Binding) -> list[dg.AssetsDefinition]:
+def pipeline_assets(bound: BoundRecipe) -> list[dg.AssetsDefinition]:
     with warnings.catch_warnings(action="ignore", category=dg.BetaWarning):
-        return [_inputs_asset(binding), *(_node_asset(binding, node) for node in nodes_of(binding.steps))]
+        return [_inputs_asset(bound), *(_node_asset(bound, node) for node in nodes_of(bound.steps))]
 
 
 def _take_in(context: dg.AssetExecutionContext, build: Build) -> None:
@@ -46,16 +46,16 @@ def _take_in(context: dg.AssetExecutionContext, build: Build) -> None:
         context.log.info(f"Withdrawing {len(build.withdrawn):,} input(s): {name_some(build.withdrawn)}")
 
 
-def _inputs_asset(binding: Binding) -> dg.AssetsDefinition:
+def _inputs_asset(bound: BoundRecipe) -> dg.AssetsDefinition:
     @dg.asset(
-        key=[binding.name, INPUTS],
-        group_name=binding.name,
+        key=[bound.name, INPUTS],
+        group_name=bound.name,
         description="The raw input files. Materializing it gives new ones their shards.",
-        metadata={"dagster/uri": binding.input},
-        required_resource_keys={store_key(binding.name)},
+        metadata={"dagster/uri": bound.input},
+        required_resource_keys={store_key(bound.name)},
     )
     def inputs(context: dg.AssetExecutionContext) -> dg.MaterializeResult:  # type: ignore[type-arg]
-        build = build_of(context, binding.name)
+        build = build_of(context, bound.name)
         try:
             _take_in(context, build)
         except UsageError as error:
@@ -76,36 +76,34 @@ def _inputs_asset(binding: Binding) -> dg.AssetsDefinition:
     return inputs
 
 
-def _node_asset(binding: Binding, node: Node) -> dg.AssetsDefinition:
-    step, key = node.step, dg.AssetKey([binding.name, node.name])
+def _node_asset(bound: BoundRecipe, node: Node) -> dg.AssetsDefinition:
+    step, key = node.step, dg.AssetKey([bound.name, node.name])
     checks = [check for check in CHECKS if check.applies(node)]
     parents = [step.parent or INPUTS, *(other.name for other in step.nodes[: step.nodes.index(node)])]
     summary = (inspect.getdoc(type(step.transform)) or "").partition("\n")[0]
 
     @dg.asset(
         key=key,
-        deps=[dg.AssetKey([binding.name, parent]) for parent in parents],
-        group_name=binding.name,
+        deps=[dg.AssetKey([bound.name, parent]) for parent in parents],
+        group_name=bound.name,
         description=f"What {step.name} decides, in view of all shards." if node.is_index else summary,
         metadata={"options": dg.MetadataValue.json(step.stored_options)},
         code_version=digest(step.identity),
-        partitions_def=dg.DynamicPartitionsDefinition(name=partitions_name(binding.name))
+        partitions_def=dg.DynamicPartitionsDefinition(name=partitions_name(bound.name))
         if node.partitioned
         else None,
         backfill_policy=dg.BackfillPolicy.single_run() if node.partitioned else None,
         check_specs=[dg.AssetCheckSpec(c.name, asset=key, description=c.description) for c in checks],
-        required_resource_keys={store_key(binding.name)},
+        required_resource_keys={store_key(bound.name)},
     )
     def asset(context: dg.AssetExecutionContext) -> dg.MaterializeResult:  # type: ignore[type-arg]
-        build = build_of(context, binding.name)
+        build = build_of(context, bound.name)
         try:
             shards = _shards(context) if node.partitioned else None
             if step.parent is None:
                 _take_in(context, build)
             if not build.catalog.inputs:
-                raise UsageError(
-                    f"No input has been taken in yet. Materialize {binding.name}/{INPUTS} first."
-                )
+                raise UsageError(f"No input has been taken in yet. Materialize {bound.name}/{INPUTS} first.")
             build.check([step])
             build.tidy()
             failures = build.run(node, shards and set(shards))

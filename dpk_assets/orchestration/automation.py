@@ -7,13 +7,13 @@ from itertools import islice
 
 import dagster as dg
 
-from dpk_assets.binding import Binding
 from dpk_assets.orchestration.assets import ADMITTED_TAG, INPUTS
 from dpk_assets.orchestration.partitions import covering_range, partitions_name, sync_partitions
 from dpk_assets.orchestration.report import REPORT, report_is_stale
+from dpk_assets.recipe.bound import BoundRecipe
 from resources.build import Build
 from resources.digests import digest
-from resources.graph import nodes_of
+from resources.graph.graph import nodes_of
 from transforms.errors import UsageError
 
 MOST_CHANGES_PER_TICK = 5000
@@ -25,24 +25,24 @@ Tick = dg.RunRequest | dg.SkipReason
 
 @dataclass(frozen=True)
 class Automation:
-    binding: Binding
+    bound: BoundRecipe
 
     @property
     def ingest_job(self) -> str:
-        return f"{self.binding.name}_ingest"
+        return f"{self.bound.name}_ingest"
 
     @property
     def build_job(self) -> str:
-        return f"{self.binding.name}_build"
+        return f"{self.bound.name}_build"
 
     def key(self, name: str) -> dg.AssetKey:
-        return dg.AssetKey([self.binding.name, name])
+        return dg.AssetKey([self.bound.name, name])
 
     def watch_inputs(self, context: dg.SensorEvaluationContext) -> Tick:
         """Take in the changes that have stood since the last tick, and so are not still being copied."""
         # Looking takes no lock, so that an idle sensor never turns a `dpk run` away.
         try:
-            with self.binding.open(writer=False) as build:
+            with self.bound.open(writer=False) as build:
                 changes, shards = build.changes, build.catalog.shards().keys()
         except UsageError as error:
             return dg.SkipReason(str(error))
@@ -53,7 +53,7 @@ class Automation:
         earlier = set((context.cursor or "").split())
         context.update_cursor(" ".join(marks.values()) or "-")
         settled = {source for source, mark in marks.items() if mark in earlier}
-        registered = set(context.instance.get_dynamic_partitions(partitions_name(self.binding.name)))
+        registered = set(context.instance.get_dynamic_partitions(partitions_name(self.bound.name)))
         if not settled and (registered == shards or not shards):
             return dg.SkipReason(
                 "Waiting for changed inputs to settle." if marks else "No input has changed."
@@ -75,7 +75,7 @@ class Automation:
             return dg.SkipReason("The run that materialized the source covers the later steps too.")
         # The source's run may still hold the lock, and this event will not come again: plan without it.
         try:
-            with self.binding.open(writer=False) as build:
+            with self.bound.open(writer=False) as build:
                 keys = list(context.instance.get_dynamic_partitions(partitions_name(build.name)))
                 return self._mend(context.instance, build, keys)
         except UsageError as error:
@@ -90,7 +90,7 @@ class Automation:
 
     def _mend(self, instance: dg.DagsterInstance, build: Build, keys: list[str]) -> Tick:
         """One run over all that is stale by the manifests, or missing or failed by Dagster's record."""
-        nodes = nodes_of(self.binding.steps)
+        nodes = nodes_of(self.bound.steps)
         if any(not record.sha256 for record in build.catalog.inputs.values()):
             # What new inputs hold is not known yet, so any shard may turn out stale.
             return self._request(keys, keys, [INPUTS, *(node.name for node in nodes), REPORT])
@@ -113,7 +113,7 @@ class Automation:
         )
 
     def _unrecorded(self, instance: dg.DagsterInstance, asset: str, keys: list[str]) -> set[str]:
-        partitions = dg.DynamicPartitionsDefinition(name=partitions_name(self.binding.name))
+        partitions = dg.DynamicPartitionsDefinition(name=partitions_name(self.bound.name))
         statuses = instance.get_status_by_partition(self.key(asset), keys, partitions) or {}
         return {key for key in keys if statuses.get(key) in (None, dg.AssetPartitionStatus.FAILED)}
 
@@ -129,8 +129,8 @@ class Automation:
         if self._run_is_coming(instance):
             return dg.SkipReason("A run of this pipeline is about to start.")
         try:
-            self.binding.check_input_if_new()
-            with self.binding.open(writer=True) as build:
+            self.bound.check_input_if_new()
+            with self.bound.open(writer=True) as build:
                 return tick(build)
         except UsageError as error:
             return dg.SkipReason(str(error))
@@ -141,7 +141,7 @@ class Automation:
         for record in instance.get_run_records(waiting):
             run = record.dagster_run
             ours = run.job_name in (self.ingest_job, self.build_job) or any(
-                key.path[0] == self.binding.name for key in run.asset_selection or ()
+                key.path[0] == self.bound.name for key in run.asset_selection or ()
             )
             recent = time.time() - record.update_timestamp.timestamp() < LONGEST_START_SECONDS
             if ours and (recent or run.status is status.QUEUED):

@@ -8,7 +8,7 @@ import dagster as dg
 
 from dpk_assets.summary import imbalances, total
 from resources.build import Build
-from resources.steps import Node
+from resources.graph.step import Node
 from transforms.base import Filter
 from transforms.corpus import CorpusFilter
 from transforms.errors import UsageError, name_some

@@ -6,13 +6,13 @@ from contextlib import contextmanager
 
 import dagster as dg
 
-from dpk_assets.binding import Binding
-from dpk_assets.explain.publishing import refresh
+from dpk_assets.explain.report.publishing import refresh
 from dpk_assets.orchestration.assets import INPUTS, pipeline_assets, store_key
 from dpk_assets.orchestration.automation import Automation, Tick
 from dpk_assets.orchestration.report import report_asset
+from dpk_assets.recipe.bound import BoundRecipe
 from resources.build import Build
-from resources.runtimes import as_resource
+from resources.runtimes.dagster_resources import as_resource
 
 
 @contextmanager
@@ -31,19 +31,19 @@ def _warnings_to(log: logging.Logger | None) -> Iterator[None]:
         logging.getLogger("dpk_assets").removeFilter(forward)
 
 
-def definitions(binding: Binding) -> dg.Definitions:
-    name, automation = binding.name, Automation(binding)
-    assets = [*pipeline_assets(binding), report_asset(binding)]
-    source_key, runtime_key = automation.key(binding.steps[0].name), f"{name}_runtime"
+def definitions(bound: BoundRecipe) -> dg.Definitions:
+    name, automation = bound.name, Automation(bound)
+    assets = [*pipeline_assets(bound), report_asset(bound)]
+    source_key, runtime_key = automation.key(bound.steps[0].name), f"{name}_runtime"
 
     @dg.resource(required_resource_keys={runtime_key}, description="The output folder, locked for the run.")
     def store(context: dg.InitResourceContext) -> Iterator[Build]:
         def announce() -> None:
             if context.log:
-                context.log.info(f"Waiting for another run to finish writing to {binding.output}.")
+                context.log.info(f"Waiting for another run to finish writing to {bound.output}.")
 
         with (
-            binding.open(
+            bound.open(
                 writer=True, runtime=getattr(context.resources, runtime_key), on_wait=announce
             ) as build,
             _warnings_to(context.log),
@@ -61,7 +61,7 @@ def definitions(binding: Binding) -> dg.Definitions:
     build = dg.define_asset_job(
         automation.build_job,
         selection=assets,
-        description=binding.description or None,
+        description=bound.description or None,
         executor_def=dg.in_process_executor,
     )
     running = dg.DefaultSensorStatus.RUNNING
@@ -90,5 +90,5 @@ def definitions(binding: Binding) -> dg.Definitions:
         jobs=[ingest, build],
         sensors=[watch_inputs, follow_source],
         schedules=[catch_up],
-        resources={store_key(name): store, runtime_key: as_resource(binding.runtime)},
+        resources={store_key(name): store, runtime_key: as_resource(bound.runtime)},
     )

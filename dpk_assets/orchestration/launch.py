@@ -6,18 +6,18 @@ from typing import Literal
 
 import dagster as dg
 
-from dpk_assets.binding import Binding
 from dpk_assets.orchestration.assets import ADMITTED_TAG, INPUTS, pipeline_assets, store_key
 from dpk_assets.orchestration.history import with_history
 from dpk_assets.orchestration.partitions import covering_range, sync_partitions
+from dpk_assets.recipe.bound import BoundRecipe
 from dpk_assets.summary import nothing_to_train_on
 from resources.build import Build
-from resources.steps import Node
+from resources.graph.step import Node
 from transforms.errors import UsageError
 
 
 def launch(
-    binding: Binding,
+    bound: BoundRecipe,
     build: Build,
     stale: Sequence[Node],
     history: dg.DagsterInstance | Literal["kept"] | None,
@@ -27,17 +27,17 @@ def launch(
 
     def run(instance: dg.DagsterInstance) -> None:
         dg.materialize(
-            pipeline_assets(binding),
-            selection=[dg.AssetKey([binding.name, name]) for name in names],
+            pipeline_assets(bound),
+            selection=[dg.AssetKey([bound.name, name]) for name in names],
             instance=instance,
-            resources={store_key(binding.name): build, "io_manager": dg.mem_io_manager},
+            resources={store_key(bound.name): build, "io_manager": dg.mem_io_manager},
             tags=covering_range(sync_partitions(instance, build), shards) | {ADMITTED_TAG: "true"},
             run_config={"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}},
         )
 
     try:
         if history == "kept":
-            with_history(binding.output, run)
+            with_history(bound.output, run)
         else:
             with nullcontext(history) if history else dg.DagsterInstance.ephemeral() as instance:
                 run(instance)

@@ -5,9 +5,9 @@ from typing import Any
 import dagster as dg
 
 from resources.build import Build
-from resources.manifest import Manifest
-from resources.steps import Step
-from resources.store import export_folder
+from resources.graph.step import Step
+from resources.store.manifest import Manifest
+from resources.store.store import export_folder
 from transforms.base import Mapper
 
 

@@ -2,11 +2,11 @@
 
 import dagster as dg
 
-from dpk_assets.binding import Binding
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.publishing import REPORT as REPORT_FILE
-from dpk_assets.explain.publishing import is_stale, left_alone, publish
+from dpk_assets.explain.report.publishing import REPORT as REPORT_FILE
+from dpk_assets.explain.report.publishing import is_stale, left_alone, publish
 from dpk_assets.orchestration.assets import build_of, store_key
+from dpk_assets.recipe.bound import BoundRecipe
 from resources.build import Build
 from transforms.errors import UsageError
 
@@ -18,19 +18,19 @@ def report_is_stale(build: Build) -> bool:
     return is_stale(Output(build.store))
 
 
-def report_asset(binding: Binding) -> dg.AssetsDefinition:
-    parents = {step.parent for step in binding.steps}
+def report_asset(bound: BoundRecipe) -> dg.AssetsDefinition:
+    parents = {step.parent for step in bound.steps}
 
     @dg.asset(
-        key=[binding.name, REPORT],
-        deps=[dg.AssetKey([binding.name, step.name]) for step in binding.steps if step.name not in parents],
-        group_name=binding.name,
+        key=[bound.name, REPORT],
+        deps=[dg.AssetKey([bound.name, step.name]) for step in bound.steps if step.name not in parents],
+        group_name=bound.name,
         description="What each step removed and why, as one page, and the dataset card.",
-        metadata={"dagster/uri": f"{binding.output}/{REPORT_FILE}"},
-        required_resource_keys={store_key(binding.name)},
+        metadata={"dagster/uri": f"{bound.output}/{REPORT_FILE}"},
+        required_resource_keys={store_key(bound.name)},
     )
     def report(context: dg.AssetExecutionContext) -> dg.MaterializeResult:  # type: ignore[type-arg]
-        store = build_of(context, binding.name).store
+        store = build_of(context, bound.name).store
         try:
             output = Output(store)
         except UsageError as error:

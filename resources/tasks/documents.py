@@ -5,16 +5,16 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
-from resources.manifest import Manifest, Unit
-from resources.store import Transaction, ledger_path, rows_path
-from resources.tables import TableWriter, text_bytes
-from resources.tasks.job import Job
+from resources.store.manifest import Manifest, Unit
+from resources.store.store import Transaction, ledger_path, rows_path
+from resources.store.tables import TableWriter, text_bytes
+from resources.tasks.setup import StepSetup
 from transforms.columns import value_counts
 from transforms.outcome import LEDGER
 
 
 def write_documents(
-    job: Job,
+    setup: StepSetup,
     unit: Unit,
     transaction: Transaction,
     outcomes: Iterable[tuple[pa.Table | None, pa.Table | None]],
@@ -23,13 +23,13 @@ def write_documents(
     """Stage the kept rows and ledger rows of each outcome, and enter their counts in the manifest."""
     reasons: Counter[str] = Counter()
     with (
-        TableWriter(transaction.create(rows_path(unit.step, unit.shard)), job.schema) as rows,
+        TableWriter(transaction.create(rows_path(unit.step, unit.shard)), setup.schema) as rows,
         TableWriter(transaction.create(ledger_path(unit.step, unit.shard)), LEDGER) as ledger,
     ):
         for kept, removed in outcomes:
             if kept is not None:
                 rows.write(kept)
-                manifest.bytes_out += text_bytes(kept, job.transform.text_column)
+                manifest.bytes_out += text_bytes(kept, setup.transform.text_column)
             if removed is not None and len(removed):
                 if removed["reason"].null_count:
                     raise ValueError("a row was removed without a reason")

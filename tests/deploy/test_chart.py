@@ -45,7 +45,7 @@ SETTINGS = {
 CHOSEN_RUNTIME = """
 import dataclasses, json
 from dpk_assets import location
-print(json.dumps(dataclasses.astuple(location._binding("code", alone=True).runtime)))
+print(json.dumps(dataclasses.astuple(location._bound("code", alone=True).runtime)))
 """
 
 

@@ -13,13 +13,13 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from dpk_assets.binding import bind
 from dpk_assets.cli.kfp import kfp
 from dpk_assets.kubeflow.parcel import pack, unpack
-from dpk_assets.recipe import built_in_recipes
+from dpk_assets.recipe.bound import bind
+from dpk_assets.recipe.loading import built_in_recipes
 from tests.deploy.cluster_kit import assert_ray_asks_for_a_token, outside_kubernetes, run
 from tests.pipeline_kit import dataset, dpk, rows, write_texts
-from tests.runtimes.clusters import ray_cluster
+from tests.resources.runtimes.clusters import ray_cluster
 from tests.servers import free_ports, wait_until
 from tests.transform_kit import ROOT
 from transforms.errors import UsageError

@@ -11,7 +11,7 @@ from pathlib import Path
 import atheris
 
 with atheris.instrument_imports(include=["transforms.ingest"]):
-    from tests.ingest.documents_kit import read
+    from tests.transforms.ingest.documents_kit import read
     from transforms.errors import MalformedInput, UsageError
     from transforms.ingest._documents import json_cursor
 

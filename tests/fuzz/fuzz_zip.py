@@ -14,7 +14,7 @@ with atheris.instrument_imports(include=["transforms.ingest"]):
     from transforms.errors import MalformedInput
     from transforms.ingest import code2parquet  # noqa: F401
 
-from tests.ingest.archives_kit import deflate64, read, with_unicode_path, zip_of_packed, zipped
+from tests.transforms.ingest.archives_kit import deflate64, read, with_unicode_path, zip_of_packed, zipped
 
 TEXT = b"x = 1\n" * 20
 

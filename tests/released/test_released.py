@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from dpk_assets.explain.publishing import CARD
-from tests.explain.explain_kit import report, story, why
+from dpk_assets.explain.report.publishing import CARD
+from tests.dpk_assets.explain.explain_kit import report, story, why
 from tests.pipeline_kit import build, dataset, files_holding, ledger, rows, write_zip
-from tests.text.fasttext_kit import LID_176
+from tests.transforms.text.fasttext_kit import LID_176
 
 ARCHIVES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 TOKENIZER = {"tokenization.tokenizer": "../tokenizer"}
@@ -71,7 +71,7 @@ def test_it_is_explained_before_any_run(enter, project):
 def test_explaining_works_out_no_fingerprint_with_todays_code(enter, monkeypatch):
     enter("numbered")
     monkeypatch.setattr(
-        "resources.catalog.Part",
+        "resources.store.catalog.Part",
         lambda *place: type(
             "Part", (), dict(zip(("index", "count", "first_position"), place, strict=True))
         )(),

@@ -6,8 +6,8 @@ import pytest
 import tokenizers
 from transformers import AutoTokenizer, Qwen2VLImageProcessorPil
 
-from tests.chat.chat_kit import BRIEF, MODEL, TOOLS, convert, model_folder, picture
 from tests.transform_kit import apply
+from tests.transforms.chat.chat_kit import BRIEF, MODEL, TOOLS, convert, model_folder, picture
 from transforms.chat.chat_prompts import ChatPrompts
 
 CHATS = [

@@ -6,8 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from dpk_assets import Pipeline
-from tests.data_juicer.image_kit import comparable
-from tests.data_juicer.kit import (
+from tests.data_juicer_kit import (
     MODEL_OPERATORS,
     check_operator,
     check_run,
@@ -17,6 +16,7 @@ from tests.data_juicer.kit import (
 )
 from tests.pipeline_kit import build, ledger
 from tests.transform_kit import apply, conformance
+from tests.transforms.image.image_kit import comparable
 from transforms.errors import UsageError
 
 pytest.importorskip("transformers")

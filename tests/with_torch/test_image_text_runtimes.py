@@ -3,9 +3,9 @@
 import pytest
 
 from dpk_assets import PythonRuntime, RayRuntime, SparkRuntime
-from tests.data_juicer.kit import reference_recipe, stand_ins
+from tests.data_juicer_kit import reference_recipe, stand_ins
 from tests.pipeline_kit import dataset
-from tests.runtimes.runtime_kit import build_on
+from tests.resources.runtimes.runtime_kit import build_on
 from tests.transform_kit import conformance
 
 pytest.importorskip("transformers")

@@ -12,7 +12,7 @@ from megatron.core.datasets.gpt_dataset import GPTDataset, GPTDatasetConfig
 from megatron.core.datasets.indexed_dataset import DType, IndexedDataset, IndexedDatasetBuilder
 
 from tests.pipeline_kit import build, rows, write_texts
-from tests.tokens.export_kit import END, export, model, prefixes, recipe, tokenized
+from tests.transforms.tokens.export_kit import END, export, model, prefixes, recipe, tokenized
 from transforms.tokens.megatron import Megatron
 
 STEPS = ["documents", "tokenization", "megatron", {"pack": {"after": "tokenization", "sequence_length": 16}}]

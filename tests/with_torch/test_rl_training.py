@@ -9,8 +9,8 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from dpk_assets.training import ChatDataset, collate
-from tests.chat.chat_kit import MODEL, sums, write_jsonl
 from tests.pipeline_kit import build, rows
+from tests.transforms.chat.chat_kit import MODEL, sums, write_jsonl
 
 
 @pytest.fixture(scope="module")

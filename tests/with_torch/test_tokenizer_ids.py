@@ -7,11 +7,11 @@ import pyarrow as pa
 import pytest
 from transformers import AutoTokenizer
 
-from tests.tokens.declarations import CASES, CONTROL, TEXT, random_model, spelling_model
-from tests.tokens.export_kit import END, model
-from tests.tokens.recorded_ids import DIGESTS, TEXTS, digest
-from transforms.tokens import _tokenizer
-from transforms.tokens._tokenizer import Tokenizer
+from tests.transforms.tokens.declarations import CASES, CONTROL, TEXT, random_model, spelling_model
+from tests.transforms.tokens.export_kit import END, model
+from tests.transforms.tokens.recorded_ids import DIGESTS, TEXTS, digest
+from transforms.shared import tokenizer as tokenizer_module
+from transforms.shared.tokenizer import Tokenizer
 
 
 @pytest.mark.parametrize("name", DIGESTS)
@@ -21,7 +21,7 @@ def test_ids_are_those_of_tokenizers_1(name):
 
 @pytest.mark.parametrize("name", DIGESTS)
 def test_ids_are_those_of_transformers(name, monkeypatch):
-    monkeypatch.setattr(_tokenizer, "PIECE", 2048)
+    monkeypatch.setattr(tokenizer_module, "PIECE", 2048)
     texts = [*TEXTS, Path(shutil.__file__).read_text()]
     expected = AutoTokenizer.from_pretrained(name)(texts)["input_ids"]
     assert Tokenizer(name, parse_special_tokens=True).encode(pa.array(texts)).to_pylist() == expected

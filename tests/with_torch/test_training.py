@@ -19,8 +19,8 @@ from pyarrow.fs import S3FileSystem
 from transformers import AutoTokenizer
 
 from dpk_assets.training import BaseTrainDataset, ChatDataset, VerlChatDataset
-from tests.chat.chat_kit import BRIEF, MODEL, TOOLS
 from tests.s3_kit import running_s3_server
+from tests.transforms.chat.chat_kit import BRIEF, MODEL, TOOLS
 
 SIDES = [("train", "1"), ("test", "2")]
 WITHDRAWN = "7007007"

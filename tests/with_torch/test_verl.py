@@ -8,7 +8,7 @@ from transformers import AutoTokenizer
 from verl.utils.dataset.rl_dataset import RLHFDataset, collate_fn, get_dataset_class
 from verl.utils.reward_score import default_compute_score
 
-from tests.chat.chat_kit import MODEL, Built, convert, picture, verl_row
+from tests.transforms.chat.chat_kit import MODEL, Built, convert, picture, verl_row
 from transforms.chat._rewards import KNOWN, reward_of
 from transforms.chat.chat_prompts import ChatPrompts
 

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from transforms.tokens._tokenizer import Ids, Tokenizer
+from transforms.shared.tokenizer import Ids, Tokenizer
 
 _FROM_THE_FILE = ("", "PreTrainedTokenizer", "TokenizersBackend")
 _BY_MODEL_TYPE = {

@@ -20,7 +20,7 @@ from transforms.chat._renderer import Refused
 from transforms.chat._template import Renderer, check_template, model_template, special_tokens
 from transforms.chat._values import Row, Unusable
 from transforms.errors import UsageError
-from transforms.tokens._tokenizer import Tokenizer
+from transforms.shared.tokenizer import Tokenizer
 
 # No vocabulary comes near this, so a longer prompt need not be rendered to be known as too long.
 MOST_CHARACTERS_PER_TOKEN = 1000

@@ -6,8 +6,8 @@ from typing import Any
 
 from transforms.base import Context
 from transforms.chat._values import Row, Unusable
-from transforms.image import _pictures as stored
-from transforms.image._columns import path_and_content
+from transforms.shared import pictures as stored
+from transforms.shared.picture_columns import path_and_content
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ def load_picture(given: Any, source: str, context: Context) -> Picture:
     if not isinstance(content, bytes | str | None):
         raise Unusable("bad_images", "a picture is neither bytes nor a path")
     try:
-        with stored.Picture(path, content, source, context)._open() as file:
+        with stored.Picture(path, content, source, context).open() as file:
             data = file.read()
         return Picture(data, path, *stored.Picture(path, data, source, context).pixels().size)
     except stored.BadImage as error:

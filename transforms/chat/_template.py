@@ -13,7 +13,7 @@ from jinja2 import TemplateSyntaxError
 
 from transforms.chat._renderer import MAX_CHARACTERS, MAX_SECONDS, Stopped, environment
 from transforms.errors import UsageError
-from transforms.tokens._tokenizer import Tokenizer
+from transforms.shared.tokenizer import Tokenizer
 
 # Few enough that their texts are far from the renderer's memory limit.
 CONVERSATIONS_AT_ONCE = 128

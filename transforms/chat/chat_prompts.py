@@ -18,7 +18,7 @@ from transforms.chat._splits import draw, key, marked_side, question_key
 from transforms.chat._values import Row, Unusable, as_text, without_nulls
 from transforms.columns import IDENTITY, SOURCE
 from transforms.errors import UsageError
-from transforms.tokens._tokenizer import Tokenizer
+from transforms.shared.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from transforms.chat._measure import Measure

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from transforms.base import Context, Verdict
 from transforms.chat._layout import FACTS, SPLIT, fields
-from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
+from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.errors import UsageError
 from transforms.frames import pl
 
@@ -44,7 +44,7 @@ class ChatSplit(CorpusFilter):
         facts = pl.DataFrame(pa.Table.from_struct_array(batch[FACTS]).drop_columns("own_split"))
         return facts.with_columns(pl.Series(DOC, docs), everything=pl.lit(0, pl.Int8))
 
-    def decide(self, corpus: Corpus) -> Spread:
+    def decide(self, corpus: Corpus) -> PartitionedTable:
         if corpus.keys.rows <= FEW_PROMPTS:
             return corpus.group(corpus.keys, "everything", _place_all)
         has_own_test = bool(corpus.group(corpus.keys, "question", _held_out).rows)

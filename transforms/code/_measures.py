@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from transforms.columns import text_buffers
 from transforms.jit import kernel
-from transforms.text import _characters
+from transforms.shared import characters as classes
 
 Bytes: TypeAlias = NDArray[np.uint8]
 Integers: TypeAlias = NDArray[np.int64]
@@ -56,13 +56,13 @@ def measure(texts: pa.Array | pa.ChunkedArray) -> dict[str, Integers]:
 @cache
 def _tables() -> tuple[Bytes, NDArray[np.uint32]]:
     """By code point: what it is, and its lower case if it is a word character or else 0."""
-    kinds = _characters.is_alphanumeric() * np.uint8(ALPHANUMERIC | WORD)
-    kinds[_characters.is_letter()] |= LETTER
+    kinds = classes.is_alphanumeric() * np.uint8(ALPHANUMERIC | WORD)
+    kinds[classes.is_letter()] |= LETTER
     kinds[:128][kinds[:128] > 0] |= BASE64
-    others = {WORD: "_", SPACE: _characters.whitespace(), BREAK: LINE_BREAKS, BASE64: "+/=\r\n"}
+    others = {WORD: "_", SPACE: classes.whitespace(), BREAK: LINE_BREAKS, BASE64: "+/=\r\n"}
     for kind, characters in (others | {HEX: "0123456789abcdefABCDEF"}).items():
         kinds[[ord(character) for character in characters]] |= kind
-    return kinds, _characters.lower_case() * (kinds & WORD > 0)
+    return kinds, classes.lower_case() * (kinds & WORD > 0)
 
 
 @kernel

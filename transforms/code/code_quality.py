@@ -13,8 +13,8 @@ from transforms.casing import lowered
 from transforms.code._language_column import check_language_column
 from transforms.columns import Values, ratio
 from transforms.frames import pl
-from transforms.text._characters import UNICODE
-from transforms.tokens._tokenizer import Tokenizer
+from transforms.shared.characters import UNICODE
+from transforms.shared.tokenizer import Tokenizer
 
 COLUMNS = {
     "line_mean": pa.float64(),

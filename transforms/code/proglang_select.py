@@ -13,8 +13,8 @@ from transforms.base import Annotator, Context, LocalPath
 from transforms.code._language_column import check_language_column
 from transforms.columns import Values
 from transforms.errors import UsageError
-from transforms.ingest._languages import UNKNOWN, language_of, linguist_table, names_in
-from transforms.ingest._reading import encoding_of
+from transforms.shared.languages import UNKNOWN, language_of, linguist_table, names_in
+from transforms.shared.reading import encoding_of
 
 
 class ProglangSelect(Annotator):

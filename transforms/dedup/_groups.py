@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from transforms.corpus import DOC, Bucket, Corpus, Spread
+from transforms.corpus import DOC, Bucket, Corpus, PartitionedTable
 from transforms.frames import pl
 
 OTHER = "other"
 GROUP = "group"
 
 
-def connected_groups(corpus: Corpus, edges: Spread) -> Spread:
+def connected_groups(corpus: Corpus, edges: PartitionedTable) -> PartitionedTable:
     """From links (`DOC`, `OTHER`) to a row (`DOC`, `GROUP`) for each linked document: its group's first."""
     if not corpus.fits_one_bucket(edges):
         edges = corpus.group(edges, DOC, _mirror)

@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
+from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.frames import pl
-from transforms.text._characters import UNICODE, whitespace
+from transforms.shared.characters import UNICODE, whitespace
 
 if TYPE_CHECKING:
-    from transforms.text._scan import Substitution
+    from transforms.shared.scanning import Substitution
 
 TEXT_HASH = "__dj__hash"
 
@@ -39,7 +39,7 @@ class HashDeduplicator(CorpusFilter):
         return UNICODE
 
     def text_hashes(self, batch: pa.Table) -> list[str]:
-        from transforms.text._canonical import canonical
+        from transforms.shared.canonical import canonical
 
         texts = canonical(batch[self.text_column].fill_null(""))
         if self.lowercase:
@@ -51,7 +51,7 @@ class HashDeduplicator(CorpusFilter):
         encoded = pc.utf8_trim(texts, whitespace()).cast(pa.large_binary()).to_pylist()
         return [hashlib.md5(text, usedforsecurity=False).hexdigest() for text in encoded]
 
-    def decide(self, corpus: Corpus) -> Spread:
+    def decide(self, corpus: Corpus) -> PartitionedTable:
         return corpus.group(corpus.keys, "key", self.keep_first)
 
     def keep_first(self, bucket: Bucket) -> pl.DataFrame:
@@ -71,7 +71,7 @@ class HashDeduplicator(CorpusFilter):
 def _without_non_characters() -> Substitution:
     import regex
 
-    from transforms.text._scan import Substitution
+    from transforms.shared.scanning import Substitution
 
     spaces_and_digits = regex.findall(r"[\s\d]", "".join(map(chr, range(sys.maxunicode + 1))))
     return Substitution(dict.fromkeys([*spaces_and_digits, *string.punctuation], ""))

@@ -11,7 +11,7 @@ from transforms.base import Context
 from transforms.corpus import DOC
 from transforms.dedup._hash_deduplicator import TEXT_HASH, HashDeduplicator
 from transforms.frames import pl
-from transforms.text._operator import ALIASES
+from transforms.shared.operators import ALIASES
 
 
 class DocumentDeduplicator(HashDeduplicator):

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveInt
 
 from transforms.base import Context, Verdict
-from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
+from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.frames import pl
-from transforms.text._characters import UNICODE
-from transforms.text._operator import ALIASES
-from transforms.text._pattern_mapper import Pattern
+from transforms.shared.characters import UNICODE
+from transforms.shared.operators import ALIASES
+from transforms.shared.patterns import Pattern
 
 SIMHASH = "__dj__simhash"
 
@@ -70,8 +70,8 @@ class DocumentSimhashDeduplicator(CorpusFilter):
     def _compared(self, column: pa.ChunkedArray) -> list[str]:
         import regex
 
-        from transforms.text._canonical import canonical
-        from transforms.text._syllables import by_syllable
+        from transforms.shared.canonical import canonical
+        from transforms.shared.syllables import by_syllable
 
         texts: list[str] = canonical(column).to_pylist()
         if self.lowercase:
@@ -96,7 +96,7 @@ class DocumentSimhashDeduplicator(CorpusFilter):
         blocks = [sum(1 << bit for bit in range(first, 64, count)) for first in range(count)]
         return (np.uint64(one | other) for one, other in combinations(blocks, 2))
 
-    def decide(self, corpus: Corpus) -> Spread:
+    def decide(self, corpus: Corpus) -> PartitionedTable:
         from transforms.dedup._groups import connected_groups
 
         groups = connected_groups(corpus, corpus.group(corpus.keys, "key", self.links))

@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 
 from transforms.base import Context
 from transforms.columns import text_buffers
-from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, Spread
+from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.frames import pl
-from transforms.text._characters import UNICODE
+from transforms.shared.characters import UNICODE
 
 PUNCTUATION = string.punctuation.encode()
 
@@ -47,7 +47,7 @@ class Ededup(CorpusFilter):
     def _compared(self, texts: pa.ChunkedArray) -> Iterator[bytes | memoryview]:
         data, offsets = text_buffers(texts)
         if data[offsets[0] : offsets[-1]].max(initial=0) >= 0x80:  # ASCII spares loading Numba.
-            from transforms.text._canonical import canonical
+            from transforms.shared.canonical import canonical
 
             texts = canonical(texts)
             data, offsets = text_buffers(texts)
@@ -56,7 +56,7 @@ class Ededup(CorpusFilter):
             return (text.lower().encode().translate(None, PUNCTUATION) for text in squeezed)
         return (data.data[start:end] for start, end in pairwise(offsets.tolist()))
 
-    def decide(self, corpus: Corpus) -> Spread:
+    def decide(self, corpus: Corpus) -> PartitionedTable:
         return corpus.group(corpus.keys, "sha256", self.later_copies)
 
     def later_copies(self, bucket: Bucket) -> Iterator[pl.DataFrame]:

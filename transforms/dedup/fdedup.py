@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from transforms.base import Context, Verdict
-from transforms.corpus import DOC, Bucket, Corpus, CorpusFilter, Spread
+from transforms.corpus import DOC, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.frames import pl
-from transforms.text._characters import UNICODE
+from transforms.shared.characters import UNICODE
 
 BAND_RECALL = 0.995
 """The least chance that two documents exactly at the threshold share a band."""
@@ -108,7 +108,7 @@ class Fdedup(CorpusFilter):
             {"band": bands.ravel()} | {name: v.repeat(bands.shape[1]) for name, v in each.items()}
         )
 
-    def decide(self, corpus: Corpus) -> Spread:
+    def decide(self, corpus: Corpus) -> PartitionedTable:
         from transforms.dedup._groups import GROUP, connected_groups
 
         candidates = connected_groups(corpus, corpus.group(corpus.keys, "band", self.propose))
@@ -151,8 +151,8 @@ class Fdedup(CorpusFilter):
 
     def _shingles(self, texts: pa.ChunkedArray) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
         from transforms.dedup._shingles import shingles
-        from transforms.text._canonical import canonical
-        from transforms.text._syllables import by_syllable
+        from transforms.shared.canonical import canonical
+        from transforms.shared.syllables import by_syllable
 
         texts, by_character = canonical(texts), self.shingle_option == "char"
         return shingles(texts if by_character else by_syllable(texts), self.word_shingle_size, by_character)

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from transforms.base import Context
 from transforms.columns import SOURCE
-from transforms.image._columns import HOLDS_IMAGES, can_hold_images, path_and_content
-from transforms.image._pictures import BadImage, Picture
+from transforms.shared.picture_columns import HOLDS_IMAGES, can_hold_images, path_and_content
+from transforms.shared.pictures import BadImage, Picture
 
 USUAL_COLUMNS = ["images", "audios", "videos"]
 # An input's column holds mere names, if this many of them in a row are no files.

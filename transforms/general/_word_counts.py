@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from transforms.columns import text_buffers
 from transforms.jit import kernel
-from transforms.text._canonical import canonical
-from transforms.text._syllables import by_syllable
+from transforms.shared.canonical import canonical
+from transforms.shared.syllables import by_syllable
 
 _LETTERS = r"[^\s\x1c-\x1f\u200b\p{P}$+<=>^`|~]+"
 WORD = regex.compile(rf"{_LETTERS}(?:(?:[-_'’]|(?<=[0-9])[.,](?=[0-9])){_LETTERS})*")

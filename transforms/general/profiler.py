@@ -8,7 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from transforms.base import Context
-from transforms.corpus import Bucket, Corpus, CorpusSummary, Spread
+from transforms.corpus import Bucket, Corpus, CorpusSummary, PartitionedTable
 from transforms.frames import pl
 
 TOP_WORDS = 20
@@ -35,7 +35,7 @@ class Profiler(CorpusSummary):
 
         return count_words(batch[self.text_column])
 
-    def decide(self, corpus: Corpus) -> Spread:
+    def decide(self, corpus: Corpus) -> PartitionedTable:
         return corpus.group(corpus.keys, "word", self.add_up)
 
     def add_up(self, bucket: Bucket) -> pl.DataFrame:

@@ -17,8 +17,8 @@ from pydantic import Field, PositiveInt
 from transforms.base import Context
 from transforms.errors import UsageError
 from transforms.image._operator import ImageFilter, Measured
-from transforms.image._pictures import BadImage, Picture
 from transforms.models import file_digest, hub_cache, model_file
+from transforms.shared.pictures import BadImage, Picture
 
 GPU_BATCH = 32
 # Preprocessing scales the short side up to the model's size, and the long side with it.

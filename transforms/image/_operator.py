@@ -10,9 +10,9 @@ import pyarrow as pa
 from transforms.base import Context, Transform, Verdict
 from transforms.columns import IDENTITY, SOURCE
 from transforms.errors import UsageError, did_you_mean
-from transforms.image._columns import HOLDS_IMAGES, can_hold_images, pictures_of
-from transforms.image._pictures import BadImage, Picture
-from transforms.text._operator import ALIASES, RangeFilter
+from transforms.shared.operators import ALIASES, RangeFilter
+from transforms.shared.picture_columns import HOLDS_IMAGES, can_hold_images, pictures_of
+from transforms.shared.pictures import BadImage, Picture
 
 Measured: TypeAlias = Sequence[tuple[float, ...]] | BadImage
 """For one row: an entry for each image or caption, which has a number for each of the filter's ranges."""

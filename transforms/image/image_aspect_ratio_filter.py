@@ -1,6 +1,6 @@
 from transforms.base import Threshold
 from transforms.image._operator import EachImageFilter
-from transforms.image._pictures import Picture
+from transforms.shared.pictures import Picture
 
 
 class ImageAspectRatioFilter(EachImageFilter):

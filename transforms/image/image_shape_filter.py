@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from transforms.base import Threshold
 from transforms.image._operator import EachImageFilter
-from transforms.image._pictures import Picture
+from transforms.shared.pictures import Picture
 
 
 class ImageShapeFilter(EachImageFilter):

@@ -6,7 +6,7 @@ from pydantic import BeforeValidator
 
 from transforms.base import Threshold
 from transforms.image._operator import EachImageFilter
-from transforms.image._pictures import Picture
+from transforms.shared.pictures import Picture
 
 
 def _in_bytes(size: object) -> object:

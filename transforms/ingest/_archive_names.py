@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 
-from transforms.ingest._languages import UNKNOWN, language_of, linguist_table
+from transforms.shared.languages import UNKNOWN, language_of, linguist_table
 from transforms.source import Choice
 
 ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar(\.(gz|zstd?|bz2|xz))?|tgz|tzst|tbz2?|txz)\Z", re.IGNORECASE)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from transforms.errors import MalformedInput
-from transforms.ingest._reading import encoding_of, is_lfs_pointer
+from transforms.shared.reading import encoding_of, is_lfs_pointer
 
 # An archive that unpacks to less is harmless whatever its ratio.
 ANY_RATIO_BELOW = 256_000_000

@@ -13,7 +13,7 @@ from transforms.base import Context
 from transforms.errors import MalformedInput
 from transforms.ingest._compression import DAMAGE, decompressed
 from transforms.ingest._members import REPLACED, Limits, Member, Refusal, place_of
-from transforms.ingest._reading import Watched
+from transforms.shared.reading import Watched
 from transforms.source import InputFile
 
 READ_SIZE = 1 << 20

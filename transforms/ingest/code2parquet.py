@@ -14,12 +14,12 @@ from transforms.base import Context, LocalPath
 from transforms.columns import BATCH_BYTES, BATCH_ROWS, IDENTITY, POSITION
 from transforms.errors import MalformedInput, UsageError
 from transforms.ingest._archive_names import ARCHIVE_SUFFIX, choose_archives, is_archive
-from transforms.ingest._languages import language_field, language_of, linguist_table, read_table
 from transforms.ingest._members import Limits, Member, Refusal, as_utf8, is_backup
-from transforms.ingest._reading import Encoding, is_lfs_pointer
 from transforms.ingest._tar import tar_members
 from transforms.ingest._zip import ZipReader
 from transforms.models import file_digest
+from transforms.shared.languages import language_field, language_of, linguist_table, read_table
+from transforms.shared.reading import Encoding, is_lfs_pointer
 from transforms.source import Choice, Extent, InputFile, Inspection, Part, Skipped, Source
 
 # A compressed tar archive does not say how much it holds. Source code packs about this well.

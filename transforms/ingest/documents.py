@@ -15,7 +15,7 @@ from transforms.ingest._documents.parquet_files import ParquetReader
 from transforms.ingest._documents.reader import JsonLayout, Quoting, Reader
 from transforms.ingest._documents.table_files import ArrowReader
 from transforms.ingest._documents.text_files import TextReader
-from transforms.ingest._reading import Encoding
+from transforms.shared.reading import Encoding
 from transforms.source import Choice, Extent, InputFile, Inspection, Part, Skipped, Source
 
 _READERS: dict[str, type[Reader]] = {

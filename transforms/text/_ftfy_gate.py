@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 
 from transforms.columns import text_buffers
 from transforms.jit import kernel
-from transforms.text._scan import Bytes, Counts, Substitution, Texts, decode, from_buffers
+from transforms.shared.scanning import Bytes, Counts, Substitution, Texts, decode, from_buffers
 
 Form: TypeAlias = Literal["NFC", "NFKC", "NFD", "NFKD"]
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from transforms.columns import text_buffers
 from transforms.jit import kernel
-from transforms.text._characters import is_letter, whitespace
+from transforms.shared.characters import is_letter, whitespace
 
 Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint64]

@@ -12,8 +12,8 @@ import pyarrow as pa
 from transforms.base import LocalPath
 from transforms.errors import UsageError, install_hint
 from transforms.models import file_digest, model_file
-from transforms.text._characters import UNICODE
-from transforms.text._operator import TextFilter
+from transforms.shared.characters import UNICODE
+from transforms.shared.operators import TextFilter
 
 
 def data_juicer_folder(kind: str) -> Path:
@@ -88,6 +88,6 @@ class WordFilter(LanguageModelFilter):
 
     def separated(self, texts: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
         """The texts with one of `separators` between any two words."""
-        from transforms.text._syllables import by_word
+        from transforms.shared.syllables import by_word
 
         return pa.array(self.pieces(texts), pa.large_string()) if self.tokenization else by_word(texts)

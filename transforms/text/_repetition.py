@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from transforms.jit import kernel
-from transforms.text._scan import Counts
+from transforms.shared.scanning import Counts
 
 Hashes: TypeAlias = NDArray[np.uint64]
 

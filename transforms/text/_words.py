@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from transforms.casing import lowered_where
 from transforms.columns import text_buffers
 from transforms.jit import kernel
-from transforms.text._characters import is_special, lower_case, special_characters
+from transforms.shared.characters import is_special, lower_case, special_characters
+from transforms.shared.scanning import Bytes, Counts, Texts, decode, slices
 from transforms.text._repetition import Hashes
-from transforms.text._scan import Bytes, Counts, Texts, decode, slices
 
 PRIME = np.uint64(0xD6E8FEB86659FD93)
 # A table entry holds the code point, and these flags above it.

@@ -7,9 +7,9 @@ from numpy.typing import NDArray
 
 from transforms.base import LocalPath, Threshold
 from transforms.columns import ratio, text_buffers
-from transforms.text._characters import UNICODE, is_alphanumeric, is_letter, is_script_mark
-from transforms.text._operator import TextFilter
-from transforms.tokens._tokenizer import Tokenizer
+from transforms.shared.characters import UNICODE, is_alphanumeric, is_letter, is_script_mark
+from transforms.shared.operators import TextFilter
+from transforms.shared.tokenizer import Tokenizer
 
 
 class AlphanumericFilter(TextFilter):
@@ -39,7 +39,7 @@ class AlphanumericFilter(TextFilter):
         )
 
     def measure(self, texts: pa.ChunkedArray) -> NDArray[Any]:
-        from transforms.text._scan import count_class
+        from transforms.shared.scanning import count_class
 
         if self.tokenization:
             letters, _ = count_class(*text_buffers(texts), is_letter() | is_script_mark())

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from transforms.base import Threshold
 from transforms.columns import ratio, text_buffers
-from transforms.text._operator import TextFilter
+from transforms.shared.operators import TextFilter
 
 
 class AverageLineLengthFilter(TextFilter):
@@ -20,7 +20,7 @@ class AverageLineLengthFilter(TextFilter):
         return Threshold("avg_line_length", self.min_len, self.max_len)
 
     def measure(self, texts: pa.ChunkedArray) -> NDArray[Any]:
-        from transforms.text._scan import measure_lines
+        from transforms.shared.scanning import measure_lines
 
         lines, _, lengths = measure_lines(*text_buffers(texts))
         return ratio(lengths, lines)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from transforms.base import Threshold
 from transforms.columns import ratio
-from transforms.text._operator import TextFilter
+from transforms.shared.operators import TextFilter
 
 
 class CharacterRepetitionFilter(TextFilter):
@@ -27,8 +27,8 @@ class CharacterRepetitionFilter(TextFilter):
         return Threshold("char_rep_ratio", self.min_ratio, self.max_ratio)
 
     def measure(self, texts: pa.ChunkedArray) -> NDArray[Any]:
+        from transforms.shared.scanning import code_points, slices
         from transforms.text._repetition import count_repetition
-        from transforms.text._scan import code_points, slices
 
         counts = count_repetition((code_points(*part) for part in slices(texts)), self.rep_len)
         return ratio(counts.commonest, counts.windows)

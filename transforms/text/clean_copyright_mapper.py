@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from transforms.base import Context
 from transforms.columns import Values
-from transforms.text._operator import TextMapper
+from transforms.shared.operators import TextMapper
 
 LINE = r"[^\r\n]*+(?:\r\n?|\n|\Z)"
 # These look like comments, but a compiler or another tool acts on them.

@@ -1,8 +1,8 @@
 import re
 from typing import ClassVar
 
+from transforms.shared.patterns import PatternMapper, Span
 from transforms.text._domains import OBJECTS, TOP_LEVEL
-from transforms.text._pattern_mapper import PatternMapper, Span
 
 # Latin, Greek and Cyrillic. In scripts without spaces, the prose touches the address.
 LETTER = "A-Za-zÀ-ÖØ-öø-\u024f\u0300-\u036f\u0386-\u052f\u1e00-\u1eff"

@@ -1,8 +1,8 @@
 import re
 from typing import ClassVar
 
+from transforms.shared.patterns import PatternMapper, Span
 from transforms.text._domains import OBJECTS, TOP_LEVEL
-from transforms.text._pattern_mapper import PatternMapper, Span
 
 SCHEME = r"[A-Za-z][A-Za-z0-9]*(?:[-+_][A-Za-z0-9]+)*://"
 SLASHLESS = r"(?i-u:mailto:)[0-9A-Za-z]|tel:\+[0-9]|magnet:\?|file:/[A-Za-z]|data:[a-z]+/[-+.a-z0-9]+[;,]"

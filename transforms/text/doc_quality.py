@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from transforms.base import Annotator, Context
 from transforms.columns import Values
-from transforms.text._characters import UNICODE
+from transforms.shared.characters import UNICODE
 
 # In the order in which `_gopher.measure` gives them.
 COLUMNS = {
@@ -42,8 +42,8 @@ class DocQuality(Annotator):
         return UNICODE
 
     def annotate(self, batch: pa.Table, context: Context) -> Mapping[str, Values]:
+        from transforms.shared.syllables import by_word
         from transforms.text._gopher import measure
-        from transforms.text._syllables import by_word
 
         measures = measure(by_word(batch[self.text_column]), len(COLUMNS))
         return {name: pa.array(values) for name, values in zip(COLUMNS, measures.T, strict=True)}

@@ -6,8 +6,8 @@ from pydantic import BeforeValidator
 
 from transforms.base import Context
 from transforms.columns import Values
-from transforms.text._characters import UNICODE
-from transforms.text._operator import TextMapper
+from transforms.shared.characters import UNICODE
+from transforms.shared.operators import TextMapper
 
 
 class FixUnicodeMapper(TextMapper):

@@ -13,7 +13,7 @@ from pydantic import PositiveInt
 from transforms.base import LocalPath, Threshold
 from transforms.columns import ratio
 from transforms.errors import UsageError, did_you_mean
-from transforms.text._characters import special_characters
+from transforms.shared.characters import special_characters
 from transforms.text._language_models import WordFilter, data_juicer_folder
 from transforms.text._word_list import count_as_written, read_lists
 
@@ -89,7 +89,7 @@ class FlaggedWordsFilter(WordFilter):
         return is_joined and len(words) > 1 and len(words) in self.words_aug_group_sizes
 
     def separated(self, texts: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-        from transforms.text._syllables import by_syllable
+        from transforms.shared.syllables import by_syllable
 
         return super().separated(texts) if self.tokenization else by_syllable(texts)
 
@@ -101,7 +101,7 @@ class FlaggedWordsFilter(WordFilter):
         return Threshold("flagged_words_ratio", self.min_ratio, self.max_ratio)
 
     def measure(self, texts: pa.ChunkedArray) -> NDArray[Any]:
-        from transforms.text._canonical import canonical
+        from transforms.shared.canonical import canonical
 
         texts = canonical(texts)
         separated = self.separated(texts)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from transforms.base import Threshold
 from transforms.columns import text_buffers
-from transforms.text._operator import TextFilter
+from transforms.shared.operators import TextFilter
 
 
 class MaximumLineLengthFilter(TextFilter):
@@ -22,7 +22,7 @@ class MaximumLineLengthFilter(TextFilter):
         return Threshold("max_line_length", self.min_len, self.max_len)
 
     def measure(self, texts: pa.ChunkedArray) -> NDArray[Any]:
-        from transforms.text._scan import measure_lines
+        from transforms.shared.scanning import measure_lines
 
         _, longest, _ = measure_lines(*text_buffers(texts))
         return longest

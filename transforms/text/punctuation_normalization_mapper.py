@@ -8,10 +8,10 @@ import pyarrow.compute as pc
 from transforms.base import Context
 from transforms.columns import Values
 from transforms.frames import pl
-from transforms.text._operator import TextMapper
+from transforms.shared.operators import TextMapper
 
 if TYPE_CHECKING:
-    from transforms.text._scan import Substitution
+    from transforms.shared.scanning import Substitution
 
 # Data-Juicer's table, less the full-width digit 1 that it has among the quotes.
 REPLACED_BY = {
@@ -49,7 +49,7 @@ class PunctuationNormalizationMapper(TextMapper):
 
     @cached_property
     def _substitution(self) -> "Substitution":
-        from transforms.text._scan import Substitution
+        from transforms.shared.scanning import Substitution
 
         return Substitution({mark: plain for plain, marks in REPLACED_BY.items() for mark in marks})
 

@@ -5,8 +5,8 @@ from numpy.typing import NDArray
 
 from transforms.base import Threshold
 from transforms.columns import ratio, text_buffers
-from transforms.text._characters import is_special
-from transforms.text._operator import TextFilter
+from transforms.shared.characters import is_special
+from transforms.shared.operators import TextFilter
 
 
 class SpecialCharactersFilter(TextFilter):
@@ -23,6 +23,6 @@ class SpecialCharactersFilter(TextFilter):
         return Threshold("special_char_ratio", self.min_ratio, self.max_ratio)
 
     def measure(self, texts: pa.ChunkedArray) -> NDArray[Any]:
-        from transforms.text._scan import count_class
+        from transforms.shared.scanning import count_class
 
         return ratio(*count_class(*text_buffers(texts), is_special()))

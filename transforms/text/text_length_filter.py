@@ -6,7 +6,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from transforms.base import Threshold
-from transforms.text._operator import TextFilter
+from transforms.shared.operators import TextFilter
 
 
 class TextLengthFilter(TextFilter):

@@ -6,11 +6,11 @@ import pyarrow.compute as pc
 
 from transforms.base import Context
 from transforms.columns import Values
-from transforms.text._characters import whitespace
-from transforms.text._operator import TextMapper
+from transforms.shared.characters import whitespace
+from transforms.shared.operators import TextMapper
 
 if TYPE_CHECKING:
-    from transforms.text._scan import Substitution
+    from transforms.shared.scanning import Substitution
 
 SPACES = [0x09, 0x84, 0xA0, *range(0x2000, 0x200C), 0x202F, 0x205F, 0x3000, 0xFFFC]
 
@@ -22,7 +22,7 @@ class WhitespaceNormalizationMapper(TextMapper):
 
     @cached_property
     def _substitution(self) -> "Substitution":
-        from transforms.text._scan import Substitution
+        from transforms.shared.scanning import Substitution
 
         return Substitution(dict.fromkeys(map(chr, SPACES), " "))
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from transforms.base import Context, Filter, LocalPath, Verdict
 from transforms.columns import IDENTITY, is_list, is_text
-from transforms.tokens._tokenizer import Tokenizer
+from transforms.shared.tokenizer import Tokenizer
 
 DOCUMENT_ID = "document_id"
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 from transforms.ingest._documents.files import Suffixes
-from transforms.ingest._languages import UNKNOWN, language_of, linguist_table
+from transforms.shared.languages import UNKNOWN, language_of, linguist_table
 from transforms.source import Choice
 
 

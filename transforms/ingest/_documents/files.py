@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from transforms.errors import MalformedInput
 from transforms.ingest._compression import DAMAGE, decompressed
-from transforms.ingest._reading import Watched, encoding_of, is_lfs_pointer
+from transforms.shared.reading import Watched, encoding_of, is_lfs_pointer
 from transforms.source import InputFile
 
 BUFFER_BYTES = 1 << 20

@@ -1,5 +1,0 @@
-"""Reads Data-Juicer's recipes."""
-
-from dpk_assets.data_juicer.translation import is_data_juicer, translate
-
-__all__ = ["is_data_juicer", "translate"]

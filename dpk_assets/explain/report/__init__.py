@@ -1,0 +1,1 @@
+"""`dpk report`: the page, the dataset card and the folder to publish."""

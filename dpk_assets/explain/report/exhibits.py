@@ -1,0 +1,103 @@
+"""The documents that the report quotes: samples for each rule, and pairs of duplicates."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+
+from dpk_assets.explain.output import Output
+from dpk_assets.explain.reading import Rows, texts_before, titles
+from dpk_assets.explain.report.losses import Rule, StepLosses, scattered
+from dpk_assets.explain.report.thumbnails import Thumbnail, thumbnails
+from dpk_assets.explain.why.stories import Original, originals
+from dpk_assets.explain.wording import excerpt, shorten
+from resources.graph.record import StepRecord
+from transforms.columns import IDENTITY
+
+# With these, the page's size depends on the recipe and not on the corpus.
+RULES_WITH_SAMPLES = 30
+EXCERPT_LINES, EXCERPT_LENGTH = 12, 700
+KEPT_PICTURES = 12
+
+
+@dataclass(frozen=True)
+class Quote:
+    address: str
+    title: str | None
+    text: str | None
+    pictures: list[Thumbnail]
+
+
+@dataclass(frozen=True)
+class Sample:
+    quote: Quote
+    detail: str | None
+    value: float | None
+    duplicate_of: str | None
+
+
+@dataclass(frozen=True)
+class Pair:
+    step: str
+    copies: int
+    kept: Quote
+    removed: Quote
+    original: Original
+    measure: str | None
+    value: float | None
+
+
+def quotes(output: Output, step: StepRecord, docs: Collection[int]) -> dict[int, Quote]:
+    """The documents as the step saw them."""
+    names, text, pictures = (
+        titles(output, docs),
+        texts_before(output, step, docs),
+        thumbnails(output, step, docs),
+    )
+    return {
+        doc: Quote(
+            output.address(doc),
+            shorten(names[doc], 300) if doc in names else None,
+            excerpt(text[doc], EXCERPT_LINES, EXCERPT_LENGTH) if doc in text else None,
+            pictures.get(doc, []),
+        )
+        for doc in docs
+    }
+
+
+def exhibits(
+    output: Output, step: StepRecord, losses: StepLosses
+) -> tuple[list[tuple[Rule, list[Sample]]], list[Pair]]:
+    shown = losses.rules[:RULES_WITH_SAMPLES]
+    docs = [sample.doc for rule in shown for sample in rule.samples]
+    quoted = quotes(
+        output, step, {*docs, *(doc for group in losses.groups for doc in (group.kept, group.first))}
+    )
+    rules = [
+        (
+            rule,
+            [
+                Sample(quoted[s.doc], s.detail, s.value, None if s.kept is None else output.address(s.kept))
+                for s in (rule.samples if index < len(shown) else [])
+            ],
+        )
+        for index, rule in enumerate(losses.rules)
+    ]
+    found = originals(output, step, {group.first: group.kept for group in losses.groups})
+    pairs = [
+        Pair(step.name, g.copies, quoted[g.kept], quoted[g.first], found[g.first], g.measure, g.value)
+        for g in losses.groups
+    ]
+    return rules, pairs
+
+
+def kept_pictures(output: Output) -> list[Quote]:
+    """A sample of what passed the main line's last image step."""
+    step = next((step for step in reversed(output.main_line) if "image_column" in step.options), None)
+    if step is None:
+        return []
+    chosen = np.empty(0, np.int64)
+    for batch in Rows(output, step).batches(IDENTITY.names):
+        docs = np.concatenate([chosen, output.docs(batch)])
+        chosen = docs[np.argsort(scattered(docs))[:KEPT_PICTURES]]
+    return [quote for quote in quotes(output, step, sorted(chosen.tolist())).values() if quote.pictures]

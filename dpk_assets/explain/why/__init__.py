@@ -1,0 +1,1 @@
+"""`dpk why`: what became of one document."""

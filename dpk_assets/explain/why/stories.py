@@ -1,0 +1,177 @@
+"""Follows documents through the steps, to wherever each ended."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from dpk_assets.explain.differences import Difference, difference
+from dpk_assets.explain.output import Output
+from dpk_assets.explain.reading import Row, Rows, texts, texts_before, titles
+from dpk_assets.explain.why.token_offsets import Place, Sighting, places
+from dpk_assets.explain.wording import excerpt, shorten
+from resources.graph.record import StepRecord
+from resources.store.manifest import WHOLE
+from resources.store.store import rows_path
+from transforms.outcome import LEDGER
+
+LONGEST_VALUE = 80
+LONGEST_LIST = 8
+
+
+@dataclass
+class Original:
+    """The document of which a removed one is a duplicate."""
+
+    address: str
+    source: str
+    position: int
+    title: str | None
+    same_text: bool
+    difference: Difference
+    removed_by: str | None
+    """A later step may have removed it too."""
+
+
+@dataclass
+class Removal:
+    reason: str
+    detail: str | None
+    measure: str | None
+    value: float | None
+    duplicate_of: Original | None = None
+
+
+@dataclass
+class Event:
+    step: str
+    outcome: Literal["passed", "removed", "written", "not_built"]
+    values: dict[str, Any] = field(default_factory=dict)
+    changed_text: bool = False
+    removal: Removal | None = None
+    place: Place | None = None
+
+
+@dataclass
+class Story:
+    address: str
+    source: str
+    position: int
+    title: str | None
+    sha256: str | None
+    """Of the input."""
+    fate: Literal["kept", "removed", "pending"] = "removed"
+    """`kept` if it reached the end of any branch; else `pending` if a step has yet to judge it."""
+    excerpt: str | None = None
+    steps: list[Event] = field(default_factory=list)
+    found_at: Sighting | None = None
+
+
+def stories(output: Output, docs: Collection[int]) -> dict[int, Story]:
+    told = _follow(output, docs, detailed=True)
+    with_text = (s for s in output.steps.values() if s.options["text_column"] in output.schema(s).names)
+    for doc, text in texts(output, next(with_text, output.source), docs).items():
+        told[doc].excerpt = excerpt(text, 4, 240)
+    return told
+
+
+def _follow(output: Output, docs: Collection[int], *, detailed: bool) -> dict[int, Story]:
+    names, told = titles(output, docs), {}
+    for doc in docs:
+        source, position = output.identity(doc)
+        title = shorten(names[doc], 1000) if doc in names else None
+        told[doc] = Story(output.address(doc), source, position, title, output.catalog.inputs[source].sha256)
+    passed: dict[str, dict[int, Row]] = {}
+    for step in output.steps.values():
+        arriving, results = passed[step.parent] if step.parent else docs, output.results[step.name]
+        judged = [doc for doc in arriving if WHOLE in results or output.shard_of(doc) in results]
+        events = {doc: Event(step.name, "not_built") for doc in set(arriving) - set(judged)}
+        if step.gives_documents:
+            passed[step.name] = Rows(output, step).find(judged, _measures(output, step) if detailed else ())
+            events |= _passes(output, step, passed[step.name], detailed)
+            events |= _removals(output, step, set(judged) - passed[step.name].keys(), detailed)
+        elif detailed and step.parent:
+            found = places(output, step, {doc: passed[step.parent][doc] for doc in judged})
+            events |= {doc: Event(step.name, "written", place=place) for doc, place in found.items()}
+        for doc, event in events.items():
+            story = told[doc]
+            story.steps.append(event)
+            if event.outcome == "passed" and event.place:
+                story.fate = "kept"
+            elif event.outcome == "not_built" and step.gives_documents and story.fate != "kept":
+                story.fate = "pending"
+    return told
+
+
+def _measures(output: Output, step: StepRecord) -> list[str]:
+    """The columns that the step added or judged by, less bulky ones such as token ids."""
+    schema = output.schema(step)
+    limited = [threshold.measure for threshold in step.thresholds if threshold.measure in step.adds]
+    return [
+        name
+        for name in step.adds
+        if name in schema.names
+        and name != step.options["text_column"]
+        and (name in limited or not pa.types.is_nested(schema.field(name).type))
+    ]
+
+
+def _passes(output: Output, step: StepRecord, rows: Mapping[int, Row], detailed: bool) -> dict[int, Event]:
+    rewrites = detailed and any(m.stats.get("changed") for m in output.results[step.name].values())
+    before, after = (texts_before(output, step, rows), texts(output, step, rows)) if rewrites else ({}, {})
+    return {
+        doc: Event(
+            step.name,
+            "passed",
+            {name: _plain(value) for name, value in row.values.items()},
+            changed_text=before.get(doc) != after.get(doc),
+            place=Place(rows_path(step.name, row.shard), row.number) if step in output.ends else None,
+        )
+        for doc, row in rows.items()
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_plain(item) for item in value[:LONGEST_LIST]]
+    return value if isinstance(value, int | float | None) else shorten(str(value), LONGEST_VALUE)
+
+
+def _removals(output: Output, step: StepRecord, docs: Collection[int], detailed: bool) -> dict[int, Event]:
+    ledger = {doc: row.values for doc, row in Rows(output, step, True).find(docs, LEDGER.names).items()}
+    kept = {
+        doc: output.doc(row["kept_source"], row["kept_position"])
+        for doc, row in ledger.items()
+        if detailed and row["kept_source"] in output.ranks
+    }
+    found = originals(output, step, kept)
+    return {
+        doc: Event(
+            step.name,
+            "removed",
+            removal=Removal(row["reason"], row["detail"], row["measure"], row["value"], found.get(doc)),
+        )
+        for doc, row in ledger.items()
+    }
+
+
+def originals(output: Output, step: StepRecord, kept: Mapping[int, int]) -> dict[int, Original]:
+    """Given each duplicate's kept document, what became of that one and how the two differ."""
+    if not kept:
+        return {}
+    text = texts_before(output, step, {*kept, *kept.values()})
+    told, found = _follow(output, set(kept.values()), detailed=False), {}
+    for doc, original in kept.items():
+        story, pair = told[original], (text.get(original, ""), text.get(doc, ""))
+        removers = (event.step for event in story.steps if event.removal and story.fate == "removed")
+        found[doc] = Original(
+            story.address,
+            story.source,
+            story.position,
+            story.title,
+            same_text=pair[0] == pair[1],
+            difference=difference(*pair),
+            removed_by=next(removers, None),
+        )
+    return found

@@ -1,0 +1,1 @@
+"""From a recipe's text to steps that are bound to an input and an output."""

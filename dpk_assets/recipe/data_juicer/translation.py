@@ -1,0 +1,147 @@
+"""Turns a Data-Juicer recipe into one of ours: a source, a step for each operator, and exports."""
+
+import reprlib
+from collections import Counter
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+import loky
+
+from dpk_assets.recipe.data_juicer import paths
+from dpk_assets.recipe.data_juicer.keys import IGNORED_IN_OPERATORS, Config
+from transforms import registry
+from transforms.errors import UsageError
+
+Options = dict[str, Any]
+
+OPERATOR_KINDS = ("_mapper", "_filter", "_deduplicator")
+HARDWARE = {"cpu_required": "num_cpus", "gpu_required": "num_gpus", "mem_required": "memory"}
+
+
+def is_data_juicer(document: Mapping[str, Any]) -> bool:
+    return "steps" not in document and not document.keys().isdisjoint(
+        {"process", "dataset_path", "export_path"}
+    )
+
+
+def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) -> dict[str, Any]:
+    """Our recipe, and what this one says about the call: input, output, runtime, address and workers."""
+    config = Config.of(document)
+    dataset = paths.input_of(config, folder)
+    if config.export_aws_credentials and not output_given:
+        raise UsageError(
+            "Give S3's endpoint and keys in the AWS_ variables, not in 'export_aws_credentials'."
+        )
+
+    def target(path: str) -> str:
+        written = paths.target(path, output_given=output_given)
+        if not output_given:
+            paths.check_apart(dataset, written)
+        return written
+
+    source = {"required_columns": config.text_keys, "suffixes": config.suffixes}
+    steps: list[Options] = [
+        {"documents": source | ({"suffix_column": "__dj__suffix__"} if config.add_suffix else {})}
+    ]
+    last, uses = "documents", Counter[str]()
+    traced: list[str] = []
+    for operator, given in _operators(config.process):
+        uses[operator] += 1
+        name = operator if uses[operator] == 1 else f"{operator}_{uses[operator]}"
+        stats_path = given.pop("stats_export_path", None)
+        options = _options(operator, given, config)
+        if stats_path and operator.endswith("_filter"):
+            measuring = {"measure_only": True, "as": f"{name}_stats", "after": last}
+            export = {
+                "export_path": target(str(stats_path)),
+                "export_stats": False,
+                "keep_stats_in_res_ds": True,
+            }
+            steps += (
+                {operator: options | measuring},
+                {"data_juicer_export": export | {"as": f"{name}_export"}},
+            )
+        if operator in (config.op_list_to_trace or [operator]):
+            traced.append(name)
+        steps.append({operator: options | {"as": name, "after": last}})
+        last = name
+
+    if config.open_tracer and traced:
+        trace = config.model_dump(include={"trace_num", "trace_keys"}) | {"op_list_to_trace": traced}
+        if config.work_dir and not output_given:
+            trace["work_dir"] = target(config.work_dir)
+        steps.append({"data_juicer_trace": trace | {"after": last}})
+    export_path = target(paths.export_file(config))
+    export = config.model_dump(
+        include={"export_type", "export_shard_size", "keep_stats_in_res_ds", "keep_hashes_in_res_ds"}
+    )
+    export["path_columns"] = [config.image_key or "images", config.audio_key, config.video_key]
+    steps.append({"data_juicer_export": export | {"export_path": export_path, "after": last}})
+
+    recipe = {
+        "name": config.project_name,
+        "text_column": config.text_keys[0],
+        "steps": steps,
+        "input": dataset,
+        "output": None if output_given else f"{export_path}.dpk",
+        **_runtime(config),
+    }
+    return {key: value for key, value in recipe.items() if value is not None}
+
+
+def _operators(process: list[Any]) -> list[tuple[str, Options]]:
+    found = []
+    for entry in process:
+        match [(entry, None)] if isinstance(entry, str) else isinstance(entry, dict) and [*entry.items()]:
+            case [(str(name), dict() | None as options)]:
+                found.append((name, dict(options or {})))
+            case _:
+                raise UsageError(
+                    f"An entry of 'process' is one operator with its options indented, "
+                    f"unlike {reprlib.repr(entry)}."
+                )
+    known = [name for name in registry.names() if name.endswith(OPERATOR_KINDS)]
+    if unknown := [*dict.fromkeys(name for name, _ in found if name not in known)]:
+        listed = ", ".join(name + _suggestion(name, known) for name in unknown)
+        raise UsageError(
+            f"These Data-Juicer operators are not supported: {listed}. `dpk list` shows those that are."
+        )
+    return found
+
+
+def _suggestion(name: str, known: list[str]) -> str:
+    # Operators' names are much alike, and the nearest is another operator unless it is very near.
+    nearest = get_close_matches(name, known, n=1, cutoff=0.94)
+    return f" (did you mean '{nearest[0]}'?)" if nearest else ""
+
+
+def _options(operator: str, given: Options, config: Config) -> Options:
+    """The recipe's keys that this operator takes, overridden by its own."""
+    kind = registry.find(operator).load()
+    inherited = config.model_dump(
+        include={key for key in Config.model_fields if key.endswith(("_key", "_token"))}
+    )
+    inherited["keep_hashes"] = config.keep_hashes_in_res_ds
+    options = {}
+    for key, value in [*inherited.items(), *given.items()]:
+        field = HARDWARE.get(key) or kind.aliases.get(key, key)
+        if (
+            value is None
+            or key in IGNORED_IN_OPERATORS
+            or (key in inherited and field not in kind.model_fields)
+        ):
+            continue
+        if field in HARDWARE.values() and not value:
+            continue
+        # Data-Juicer reads a bare amount of memory as gigabytes.
+        options[field] = f"{value}GiB" if field == "memory" and isinstance(value, int | float) else value
+    return options
+
+
+def _runtime(config: Config) -> Options:
+    if config.executor_type.startswith("ray"):
+        return {"runtime": "ray", "address": config.ray_address}
+    # Recipes are written on large machines, and workers beyond the cores only cost memory.
+    return {"workers": min(config.np, loky.cpu_count())} if config.np and config.np > 0 else {}

@@ -1,0 +1,59 @@
+"""The recipe as it was last run, kept with the output so that it can be explained on its own."""
+
+from collections.abc import Iterable
+from importlib.metadata import version
+from platform import python_version
+from typing import Any, Self
+
+from pydantic import BaseModel
+
+from resources.discretion import discreet_transform
+from resources.graph.step import Step
+from transforms.base import Filter, Threshold
+
+RECORD_FILE = "_meta/pipeline.json"
+LIBRARIES = ("dpk-assets", "dagster", "pyarrow", "polars", "duckdb", "tokenizers")
+
+
+class StepRecord(BaseModel):
+    name: str
+    parent: str | None
+    transform: str
+    version: int
+    options: dict[str, Any]
+    gives_documents: bool
+    is_export: bool
+    thresholds: list[Threshold] = []
+    given: list[str] = []
+    """The options that the recipe set. The others are defaults."""
+    adds: list[str] = []
+    identity: dict[str, str] = {}
+    """The step's own share of its fingerprints, which tells its results from those of an older recipe."""
+
+
+class PipelineRecord(BaseModel):
+    name: str
+    input: str
+    steps: list[StepRecord]
+    versions: dict[str, str]
+
+    @classmethod
+    def of(cls, name: str, input_folder: str, steps: Iterable[Step]) -> Self:
+        records = [
+            StepRecord(
+                name=step.name,
+                parent=step.parent,
+                transform=discreet_transform(step.reference.name, step.folders),
+                version=step.transform.version,
+                options=step.stored_options,
+                gives_documents=step.gives_documents,
+                is_export=step.is_export,
+                thresholds=step.transform.thresholds() if isinstance(step.transform, Filter) else [],
+                given=sorted(step.transform.model_fields_set & step.stored_options.keys()),
+                adds=list(step.transform.adds()),
+                identity=step.identity,
+            )
+            for step in steps
+        ]
+        versions = {"python": python_version()} | {library: version(library) for library in LIBRARIES}
+        return cls(name=name, input=input_folder, steps=records, versions=versions)

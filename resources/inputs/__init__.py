@@ -1,0 +1,1 @@
+"""Finds the input files, and gives each its shard."""

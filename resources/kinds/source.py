@@ -1,0 +1,121 @@
+"""Inspects inputs, and reads them into the first asset."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, islice
+from typing import Any, cast
+
+import pyarrow as pa
+
+from resources.storage import Folder
+from resources.store.catalog import Piece
+from resources.store.manifest import Manifest
+from resources.tasks.documents import write_documents
+from resources.tasks.setup import StepSetup, UnitContext, UnitTask
+from transforms.casts import as_array
+from transforms.columns import BATCH_ROWS, POSITION, SOURCE
+from transforms.errors import MalformedInput
+from transforms.outcome import LEDGER
+from transforms.source import InputFile, Inspection, Skipped, Source
+
+
+@dataclass(frozen=True)
+class Finding:
+    sha256: str | None
+    """Of the whole file. The first part's task takes it."""
+    content: Inspection | str
+    """What the part holds, or why it is malformed."""
+
+
+def input_file(folder: Folder, source: str, size: int) -> InputFile:
+    return InputFile(source, size, partial(folder.open, source))
+
+
+def inspect_pieces(setup: StepSetup, pieces: Sequence[Piece]) -> list[Finding]:
+    return [_inspect(setup, piece) for piece in pieces]
+
+
+def _inspect(setup: StepSetup, piece: Piece) -> Finding:
+    source: Source = setup.transform
+    file = input_file(setup.inputs, piece.source, piece.record.size)
+    sha256 = None
+    if piece.part.index == 0:
+        with file.open() as stream:
+            sha256 = hashlib.file_digest(cast(Any, stream), "sha256").hexdigest()
+    try:
+        return Finding(sha256, source.inspect(file, piece.part))
+    except MalformedInput as error:
+        return Finding(sha256, str(error))
+    except Exception as error:
+        error.add_note(f"in {piece.source}")
+        raise
+
+
+def read_shard(setup: StepSetup, given: tuple[UnitTask, Sequence[Piece]]) -> Manifest:
+    task, pieces = given
+    errors = {piece.source: piece.record.error for piece in pieces if piece.record.error}
+    while True:
+        context, known_errors = UnitContext(setup, task), len(errors)
+        with setup.store.transaction(task.unit) as transaction:
+            outcomes = (outcome for piece in pieces for outcome in _read(setup, piece, context, errors))
+            write_documents(setup, task.unit, transaction, outcomes, context.manifest)
+            # An input that broke off half-way has given rows, so the shard is written again without it.
+            if len(errors) == known_errors:
+                context.manifest.bytes_in += context.manifest.bytes_out
+                return transaction.commit(context.finish())
+
+
+def _read(
+    setup: StepSetup, piece: Piece, context: UnitContext, errors: dict[str, str]
+) -> Iterator[tuple[pa.Table | None, pa.Table | None]]:
+    if piece.source in errors:
+        # Every part reports an error that it met itself, but only the first one from the catalog.
+        if piece.part.index == 0 or not piece.record.error:
+            context.manifest.errors[piece.source] = errors[piece.source]
+            context.manifest.rows_in += 1
+            skipped = Skipped(piece.part.first_position, "malformed_input", errors[piece.source])
+            yield None, _ledger(setup, piece, [skipped])
+        return
+    try:
+        yield from _read_whole(setup, piece, context)
+    except MalformedInput as error:
+        errors[piece.source] = str(error)
+    except Exception as error:
+        error.add_note(f"in {piece.source}")
+        raise
+    now = setup.inputs.stat(piece.source)
+    if now is None or now.stamp != piece.record.stamp:
+        raise OSError(f"{piece.source} changed while it was being read. Run again once it is complete")
+
+
+def _read_whole(
+    setup: StepSetup, piece: Piece, context: UnitContext
+) -> Iterator[tuple[pa.Table | None, pa.Table | None]]:
+    source: Source = setup.transform
+    schema = pa.schema([column for column in setup.schema if column.name not in (SOURCE, POSITION)])
+    items = source.read(
+        input_file(setup.inputs, piece.source, piece.record.size), piece.part, schema, context
+    )
+    end = piece.part.first_position
+    for is_skip, group in groupby(items, lambda item: isinstance(item, Skipped)):
+        if is_skip:
+            while skips := list(islice(group, BATCH_ROWS)):
+                end = max(end, skips[-1].position + 1)
+                context.manifest.bytes_in += sum(skip.bytes or 0 for skip in skips)
+                yield None, _ledger(setup, piece, skips)
+        else:
+            for table in filter(len, cast(Iterator[pa.Table], group)):
+                end = max(end, table[POSITION][-1].as_py() + 1)
+                rows = table.append_column(SOURCE, pa.repeat(piece.source, len(table)))
+                columns = [as_array(rows[c.name], c.type, c.name) for c in setup.schema]
+                yield pa.table(columns, schema=setup.schema), None
+    # Not the count of what was yielded, so that the row balance shows a record that went missing.
+    records = piece.record.parts[piece.part.index].records
+    context.manifest.rows_in += end - piece.part.first_position if records is None else records
+
+
+def _ledger(setup: StepSetup, piece: Piece, skips: list[Skipped]) -> pa.Table:
+    common = {SOURCE: piece.source, "step": setup.step.name}
+    return pa.Table.from_pylist([vars(skip) | common | {POSITION: skip.position} for skip in skips], LEDGER)

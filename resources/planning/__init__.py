@@ -1,0 +1,1 @@
+"""What each piece of work follows from, and so what is stale."""

@@ -1,0 +1,1 @@
+"""Rounds that regroup the keys of all shards, on any runtime."""

@@ -1,0 +1,170 @@
+"""The driver's side of a corpus-wide step. It sees file names and sizes, never rows."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
+from math import ceil
+from typing import Any, cast
+from uuid import uuid4
+
+import pyarrow.parquet as pq
+
+from resources.digests import digest
+from resources.kinds.whole import sort_chunk
+from resources.planning.plan import Plan
+from resources.runtimes.base import Failure, Task
+from resources.shuffle.partitioner import (
+    Partitioner,
+    Scratch,
+    ShuffleFile,
+    StoredBucket,
+    StoredTable,
+    scatter,
+)
+from resources.shuffle.settled import ShardState, digest_groups, recall_shard, unsettled
+from resources.shuffle.tasks import Callback, reduce_bucket, visit_shard
+from resources.store.identity import pieces_table
+from resources.store.manifest import Stage
+from resources.store.store import TEMPORARY, keys_path
+from resources.tasks.setup import StepSetup
+from resources.tasks.workers import Workers
+from transforms.corpus import PartitionedTable
+
+SMALLEST_BUCKET_BYTES = 64 << 10
+
+
+class RoundFailed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+@contextmanager
+def open_rounds(setup: StepSetup, plan: Plan, workers: Workers, shard_size: int) -> Iterator["Rounds"]:
+    scratch = Scratch(setup.store.folder, f"{TEMPORARY}/{uuid4().hex}")
+    try:
+        with scratch.folder.staging(scratch.prefix) as staged:
+            pq.write_table(pieces_table(plan.catalog, list(plan.shards)), staged)
+            scratch.folder.publish(staged, scratch.ranking_path, durable=False)
+        yield Rounds(setup, workers, scratch, plan, max(shard_size, SMALLEST_BUCKET_BYTES))
+    finally:
+        scratch.folder.clear(scratch.prefix)
+
+
+class Rounds:
+    """The `Corpus` that a transform's `decide` is given. A bucket is about as large as a shard."""
+
+    def __init__(
+        self, setup: StepSetup, workers: Workers, scratch: Scratch, plan: Plan, bucket_bytes: int
+    ) -> None:
+        self.scratch, self.digested = scratch, StoredTable([])
+        self._plan, keys = plan, plan.results(setup.step, Stage.KEYS)
+        self.keys = StoredTable(
+            [
+                ShuffleFile(keys_path(setup.step.name, s), m.rows_out, m.bytes_out, True)
+                for s, m in keys.items()
+                if m.rows_out
+            ]
+        )
+        self._setup, self._workers, self._shards, self._bucket_bytes = (
+            setup,
+            workers,
+            list(keys),
+            bucket_bytes,
+        )
+        self._names = map(str, count())
+
+    def fits_one_bucket(self, table: PartitionedTable) -> bool:
+        return _stored(table).bytes <= self._bucket_bytes
+
+    def group(self, table: PartitionedTable, by: str, reduce: Callable[..., Any]) -> StoredTable:
+        if not table.rows:
+            return StoredTable([])
+        with self._buckets(table, by, -(-_stored(table).bytes // self._bucket_bytes)) as buckets:
+            return self._reduce(buckets, reduce)
+
+    def _reduce(self, buckets: Sequence[StoredBucket], reduce: Callable[..., Any]) -> StoredTable:
+        tasks = [(next(self._names), bucket) for bucket in buckets]
+        return self._round(partial(reduce_bucket, self._setup, self._callback(reduce)), tasks)
+
+    def settle(
+        self, table: PartitionedTable, by: str, look: Callable[..., Any], reduce: Callable[..., Any]
+    ) -> StoredTable:
+        if not table.rows:
+            return StoredTable([])
+        states = self._shard_states()
+        with self.by_shard(table) as buckets:
+            tasks = [(next(self._names), shard, states[shard], bucket) for shard, bucket in buckets.items()]
+            recalled = self._round(partial(recall_shard, self._setup), tasks)
+        self.digested = self.group(recalled, by, partial(digest_groups, by))
+        if not (undecided := self.group(self.digested, by, unsettled)).rows:
+            return StoredTable([])
+        partitioner = Partitioner(self.scratch, by, self._buckets_for_documents(undecided.rows))
+        with self.by_shard(undecided) as buckets:
+            visits = [(next(self._names), shard, bucket) for shard, bucket in buckets.items()]
+            seen = self._round(partial(visit_shard, self._setup, self._callback(look), partitioner), visits)
+        return self._reduce(partitioner.buckets(seen.chunks), reduce)
+
+    def _buckets_for_documents(self, documents: int) -> int:
+        """What a visit says of a document is taken to weigh as much as an average one's text and keys."""
+        keys = self._plan.results(self._setup.step, Stage.KEYS).values()
+        share = documents / sum(manifest.rows_in for manifest in keys)
+        return ceil(share * sum(m.bytes_in + m.bytes_out for m in keys) / self._bucket_bytes)
+
+    def _shard_states(self) -> dict[str, ShardState]:
+        keys, decided = (
+            self._plan.results(self._setup.step, stage) for stage in (Stage.KEYS, Stage.DECISIONS)
+        )
+        return {
+            shard: ShardState(int(digest([made.fingerprint, made.digest])[:16], 16), shard in decided)
+            for shard, made in keys.items()
+        }
+
+    @contextmanager
+    def by_shard(self, table: PartitionedTable) -> Iterator[dict[str, StoredBucket]]:
+        with self._buckets(table, None, len(self._shards)) as buckets:
+            yield dict(zip(self._shards, buckets, strict=True))
+
+    def sorted_runs(self, table: PartitionedTable) -> Sequence[ShuffleFile]:
+        chunks = _stored(table).chunks
+        tasks = [(next(self._names), chunk) for chunk in chunks]
+        return self._round(partial(sort_chunk, self._setup, self.scratch, len(chunks)), tasks).chunks
+
+    @contextmanager
+    def _buckets(self, table: PartitionedTable, by: str | None, count: int) -> Iterator[list[StoredBucket]]:
+        if count == 1 or not table.rows:
+            yield [StoredBucket(self.scratch, _stored(table).chunks)] * count
+            return
+        tasks = [(next(self._names), chunks) for chunks in self._portions(_stored(table).chunks)]
+        partitioner = Partitioner(self.scratch, by, count)
+        scattered = self._round(partial(scatter, partitioner), tasks).chunks
+        yield partitioner.buckets(scattered)
+        self.scratch.folder.delete(chunk.path for chunk in scattered)
+
+    def _portions(self, chunks: Sequence[ShuffleFile]) -> list[list[ShuffleFile]]:
+        """Every bucket opens every scattered file, so small chunks are scattered together."""
+        portions: list[list[ShuffleFile]] = []
+        size = self._bucket_bytes
+        for chunk in chunks:
+            if size >= self._bucket_bytes:
+                portions.append([])
+                size = 0
+            portions[-1].append(chunk)
+            size += chunk.bytes
+        return portions
+
+    def _round(self, function: Callable[[Task], ShuffleFile | None], tasks: Sequence[Task]) -> StoredTable:
+        step = self._setup.step
+        results = dict(self._workers.run(step, function, dict(enumerate(tasks)), step.nodes[0].name))
+        for result in results.values():
+            if isinstance(result, Failure):
+                raise RoundFailed(result)
+        return StoredTable([chunk for _, chunk in sorted(results.items()) if isinstance(chunk, ShuffleFile)])
+
+    def _callback(self, function: Callable[..., Any]) -> Callback:
+        is_method = getattr(function, "__self__", None) is self._setup.step.transform
+        return function.__name__ if is_method else function
+
+
+def _stored(table: PartitionedTable) -> StoredTable:
+    return cast(StoredTable, table)

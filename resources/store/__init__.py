@@ -1,0 +1,1 @@
+"""The output folder: where things lie, how they get there, and how they are read."""

@@ -1,0 +1,90 @@
+"""All that is known about older stored formats. Each function may be applied twice."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from resources.digests import digest
+from resources.discretion import discreet, discreet_transform
+
+if TYPE_CHECKING:
+    from resources.store.store import Store
+
+Json = dict[str, Any]
+
+_OLD_CARD, _CARD, _PUBLISHED = "README.md", "_publish/README.md", "_meta/report.json"
+_GENERATED = re.compile(
+    r"^```+yaml\nname: .*?^```+\n|^(?:"
+    r"(?:pretty_name|language|size_categories|tags|configs):[^\n]*\n(?:[- ] [^\n]*\n)*|---\n|\n|# \w+\n"
+    r"|(?:> This output is|[\d,]+ documents?[ ,]|They come to|No document is left|[\d,]+ inputs? could not"
+    r"|## Dataset (?:Structure|Creation)$|Each step's folder|`_removed/<step>/`|Languages: |Lengths: from"
+    r"|\| Step \| Documents|\|---\|--:|\| \S+ \| [\d,]+ \||Built with python|- Inputs: "
+    r"|- \S+: [^\n]*[0-9a-f]{40}|- \S+: signatures )[^\n]*\n)",
+    re.MULTILINE | re.DOTALL,
+)
+
+
+def _catalog(catalog: Json, load: Callable[[str], Json]) -> Json:
+    """Format 1 kept no digest of each shard's inputs, and named the input in the recipe's record."""
+    pieces: dict[str, list[object]] = {}
+    for source, record in sorted(catalog.get("inputs", {}).items()):
+        shards, parts, start = record.get("shards", []), record.get("parts"), 0
+        for index, shard in enumerate(shards):
+            part = {"index": index, "count": len(shards), "first_position": start}
+            pieces.setdefault(shard, []).append((source, record.get("sha256"), record.get("error"), part))
+            start += parts[index].get("span", 0) if parts else 0
+    digests = {shard: digest(found) for shard, found in pieces.items()}
+    return {"digests": digests, "location": load("_meta/pipeline.json").get("input", "")} | catalog
+
+
+def _record(record: Json, load: Callable[[str], Json]) -> Json:
+    """Format 1 kept secrets and local paths among the options."""
+    for step in record["steps"]:
+        step["options"] = discreet(step["options"], foreign=":" in step["transform"])
+        step["transform"] = discreet_transform(step["transform"])
+    return record
+
+
+RECORDS = {"_meta/catalog.json": _catalog, "_meta/pipeline.json": _record}
+"""Applied whenever such a record of format 1 is read, so that an output opens without being written to."""
+
+
+def rewrite(store: "Store") -> None:
+    """Makes an output of format 1 one of format 2. The caller holds the lock, and notes the format last."""
+    for path in RECORDS:
+        if content := store.load_json(path):
+            store.save_json(path, content)
+    _list_files(store)
+    _move_card(store)
+
+
+def _list_files(store: "Store") -> None:
+    """Only manifests said which files are ours. Where they are lost, the layout tells."""
+    steps = store.load_json("_meta/pipeline.json").get("steps", [])
+    shards = store.load_json("_meta/catalog.json").get("digests", {})
+    manifests = store.manifests()
+    found = {path for manifest in manifests.values() for path in manifest.locations()}
+    for step in steps:
+        name, own = step["name"], [m for unit, m in manifests.items() if unit.step == step["name"]]
+        if not own or not all(manifest.files or manifest.fingerprint for manifest in own):
+            tables = {f"{name}/{shard}.parquet" for shard in [*shards, "word_counts"]}
+            found |= tables & store.folder.list(name).keys()
+            for folder in ("_removed", "export", "_meta/index"):
+                found |= store.folder.list(f"{folder}/{name}").keys()
+    store.note_files(found | store.noted_files())
+
+
+def _move_card(store: "Store") -> None:
+    """It headed the whole output, and quoted the top words. What the user wrote into it moves along."""
+    published = store.load_json(_PUBLISHED)
+    if _OLD_CARD not in published.get("checksums", {}):
+        return
+    text = store.folder.read(_OLD_CARD).decode(errors="replace") if store.folder.stat(_OLD_CARD) else ""
+    if "\n- dpk-assets\n" in (text := text.replace("\r\n", "\n")):
+        text = re.sub(r"(?m)^Top words: .*\n", "", text)
+        store.save_text(_CARD, text)
+        published |= {"digest": "", "cards": ["".join(_GENERATED.findall(text))]}
+        store.save_json(_PUBLISHED, published)
+        store.folder.delete([_OLD_CARD])
+    del published["checksums"][_OLD_CARD]
+    store.save_json(_PUBLISHED, published)

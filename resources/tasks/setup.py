@@ -1,0 +1,117 @@
+"""What a worker is told, and what it offers the transform in turn."""
+
+import errno
+import socket
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from resources.digests import canonical_json, digest
+from resources.graph.step import Step
+from resources.planning.integrity import outside_location, outside_path, outside_stamp
+from resources.storage import Folder, split_file
+from resources.store.manifest import Manifest, Unit
+from resources.store.store import Store, reads_path, rows_path
+from resources.store.tables import read_batches, text_bytes
+from transforms import models
+from transforms.base import Transform
+from transforms.errors import UsageError
+
+
+@dataclass(frozen=True)
+class StepSetup:
+    """The same for all tasks of a step."""
+
+    store: Store
+    inputs: Folder
+    step: Step
+    state: str
+    pins: models.Pins
+    schema: pa.Schema
+    """Of the step's result."""
+
+    @property
+    def transform(self) -> Any:
+        """The worker's own instance, of the kind that the task expects."""
+        models.follow(self.pins)
+        return _instance(self.step, self.state)
+
+    def parent_batches(self, shard: str) -> Iterator[pa.Table]:
+        assert self.step.parent
+        return read_batches(self.store.folder, rows_path(self.step.parent, shard))
+
+
+@lru_cache(maxsize=1)
+def _instance(step: Step, state: str) -> Transform:
+    """Keeps a model loaded from shard to shard, and lets it go when the next step begins."""
+    transform = step.instantiate()
+    if (found := canonical_json(dict(transform.state()))) != state:
+        raise UsageError(
+            f"the worker on {socket.gethostname()} finds {found}, but the run began with {state}. "
+            "Give every machine the same models and files, and run again"
+        )
+    return transform
+
+
+def warm_up(steps: Iterable[Step]) -> None:
+    for step in steps:
+        step.instantiate().warm_up()
+
+
+@dataclass(frozen=True)
+class UnitTask:
+    unit: Unit
+    fingerprint: dict[str, str]
+    input_numbers: Mapping[str, int]
+
+
+class UnitContext:
+    """One unit in the making. It is the transform's context, and gathers the manifest."""
+
+    def __init__(self, setup: StepSetup, task: UnitTask) -> None:
+        self.manifest = Manifest(fingerprint=task.fingerprint)
+        self._setup, self._task = setup, task
+        self._stats: Counter[str] = Counter()
+        self._reads: dict[str, str | None] = {}
+        self._start = time.perf_counter()
+
+    def count(self, name: str, amount: int = 1) -> None:
+        self._stats[name] += int(amount)
+
+    def note(self, message: str) -> None:
+        if message not in self.manifest.notes:
+            self.manifest.notes.append(message)
+
+    def locate(self, path: str, source: str) -> str:
+        return outside_location(self._setup.inputs, path, source)
+
+    def open(self, path: str, source: str) -> BinaryIO:
+        location = self.locate(path, source)
+        # The stamp is taken first, so that a file that changes meanwhile is seen as changed.
+        if self._reads.setdefault(outside_path(path, source), outside_stamp(location)) is None:
+            raise FileNotFoundError(errno.ENOENT, "No such file", path)
+        folder, name = split_file(location)
+        return folder.open(name)
+
+    def input_number(self, source: str) -> int:
+        return self.manifest.input_numbers.setdefault(source, self._task.input_numbers[source])
+
+    def batches(self) -> Iterator[pa.Table]:
+        """The shard as the parent step left it."""
+        for batch in self._setup.parent_batches(self._task.unit.shard):
+            self.manifest.rows_in += len(batch)
+            self.manifest.bytes_in += text_bytes(batch, self._setup.transform.text_column)
+            yield batch
+
+    def finish(self) -> Manifest:
+        if self._reads:
+            self._setup.store.save_json(reads_path(self._task.unit), self._reads)
+            self.manifest.reads_digest = digest(self._reads)
+        self.manifest.stats |= self._stats
+        self.manifest.seconds += time.perf_counter() - self._start
+        return self.manifest

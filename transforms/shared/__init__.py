@@ -1,0 +1,1 @@
+"""What the transforms of several subjects use. It holds no transform."""
