@@ -10,7 +10,7 @@ from dpk_assets.shadowing import refuse_shadowed_packages
 
 if TYPE_CHECKING:
     from dpk_assets.pipeline import Pipeline as Pipeline
-    from dpk_assets.recipe.bound import BuildFailed as BuildFailed
+    from dpk_assets.summary import BuildFailed as BuildFailed
     from dpk_assets.summary import Summary as Summary
     from resources.runtimes.dagster_resources import PythonRuntime as PythonRuntime
     from resources.runtimes.dagster_resources import RayRuntime as RayRuntime
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Pipeline": "dpk_assets.pipeline",
-    "BuildFailed": "dpk_assets.recipe.bound",
+    "BuildFailed": "dpk_assets.summary",
     "Summary": "dpk_assets.summary",
     "UsageError": "transforms.errors",
     "PythonRuntime": "resources.runtimes.dagster_resources",

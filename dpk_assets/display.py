@@ -10,14 +10,13 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 from rich.table import Table
 
-from dpk_assets.recipe.bound import BoundRecipe, BuildFailed
-from dpk_assets.summary import StepSummary, Summary
+from dpk_assets.recipe.bound import BoundRecipe
+from dpk_assets.summary import BuildFailed, StepSummary, Summary
 from dpk_assets.terminal import printable
+from resources.store.layout import export_folder
 from resources.store.manifest import WHOLE
-from resources.store.store import export_folder
 from resources.tasks import workers
 from transforms.errors import name_some
-from transforms.export import CorpusExport
 
 MOST_ERRORS_SHOWN = 20
 
@@ -129,7 +128,7 @@ def _results(bound: BoundRecipe, summary: Summary) -> Iterator[str]:
     ran = [step for step in bound.steps if step.name in {done.name for done in summary.steps}]
     for step in ran:
         if not any(later.parent == step.name and later.gives_documents for later in ran):
-            elsewhere = step.transform.destination() if isinstance(step.transform, CorpusExport) else None
+            elsewhere = step.transform.destination()
             inside = export_folder(step.name) if step.is_export else step.name
             yield _short(elsewhere or f"{bound.output}/{inside}") + "/"
 

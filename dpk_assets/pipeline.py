@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from dpk_assets.recipe.bound import BoundRecipe, bind
 from dpk_assets.recipe.loading import RecipeLike
 from dpk_assets.recipe.options import DEFAULT_SHARD_SIZE
+from dpk_assets.run import materialize
 from dpk_assets.summary import Summary
 
 if TYPE_CHECKING:
@@ -80,4 +81,4 @@ class Pipeline:
         Malformed inputs are listed in the summary's `errors`. A step that fails raises BuildFailed.
         A run that would drop built steps, or withdraw inputs wholesale, needs `allow_deletion`.
         """
-        return replace(self._bound, allow_deletion=allow_deletion).materialize(until, instance)
+        return materialize(replace(self._bound, allow_deletion=allow_deletion), until, instance)

@@ -14,18 +14,9 @@ from pydantic_core import to_jsonable_python
 
 from resources.graph.step import HARDWARE_OPTIONS
 from transforms import registry
-from transforms.base import BatchTransform, Filter, Mapper, Transform
-from transforms.corpus import CorpusTransform
-from transforms.source import Source
+from transforms.base import Transform
 
-KINDS: tuple[tuple[type[Transform], str], ...] = (
-    (Source, "Source"),
-    (Mapper, "Mapper"),
-    (Filter, "Filter"),
-    (BatchTransform, "Annotator"),
-    (CorpusTransform, "Corpus-wide step"),
-    (Transform, "Export"),
-)
+ROLES = ("Source", "Mapper", "Filter", "Annotator", "Corpus-wide step", "Export")
 
 
 @dataclass(frozen=True)
@@ -63,9 +54,7 @@ def describe(name: str) -> Description:
         for key, field in cls.model_fields.items()
         if key not in HARDWARE_OPTIONS
     ]
-    return Description(
-        name, next(label for base, label in KINDS if issubclass(cls, base)), description, options, adds
-    )
+    return Description(name, cls.role, description, options, adds)
 
 
 def _field_docstrings(cls: type[Transform]) -> dict[str, str]:
@@ -90,8 +79,7 @@ def _option(cls: type[Transform], name: str, field: FieldInfo, help: str) -> Opt
 
 
 def describe_all(names: list[str] | None = None) -> list[Description]:
-    order = [label for _, label in KINDS]
-    return sorted(map(describe, names or registry.names()), key=lambda d: (order.index(d.kind), d.name))
+    return sorted(map(describe, names or registry.names()), key=lambda d: (ROLES.index(d.kind), d.name))
 
 
 def markdown() -> str:

@@ -8,8 +8,7 @@ from pydantic import BaseModel
 
 from resources.build import Build
 from resources.graph.step import Step
-from resources.planning.plan import Plan
-from resources.store.manifest import WHOLE, Manifest, Stage, Unit
+from resources.store.manifest import WHOLE, Manifest, Stage
 from transforms.errors import name_some
 
 
@@ -45,6 +44,16 @@ class Summary(BaseModel):
         return {step.name: step for step in self.steps}[name]
 
 
+class BuildFailed(Exception):
+    """A step crashed or raised. The shards that were finished are kept."""
+
+    def __init__(self, summary: Summary, details: str) -> None:
+        super().__init__("; ".join(f"{error.step}: {error.message}" for error in summary.errors))
+        self.summary = summary
+        if details:
+            self.add_note(details)
+
+
 def total(manifests: Iterable[Manifest]) -> Manifest:
     whole, removed = Manifest(), Counter[str]()
     for manifest in manifests:
@@ -59,11 +68,11 @@ def total(manifests: Iterable[Manifest]) -> Manifest:
     return whole
 
 
-def imbalances(plan: Plan, step: Step) -> dict[str, str]:
+def imbalances(build: Build, step: Step) -> dict[str, str]:
     """Shards in which rows or tokens are unaccounted for."""
     found = {}
-    parents = plan.results(plan.graph.parent(step)) if step.parent else {}
-    for shard, manifest in plan.results(step).items():
+    parents = build.plan.results(step.parent) if step.parent else {}
+    for shard, manifest in build.plan.results(step.name).items():
         rows_in, removed = manifest.rows_in, sum(manifest.removed.values())
         if shard in parents and parents[shard].digest == manifest.fingerprint["input"]:
             rows_in = parents[shard].rows_out
@@ -79,30 +88,29 @@ def imbalances(plan: Plan, step: Step) -> dict[str, str]:
 
 def summarize(build: Build, steps: Sequence[Step], *, dry_run: bool = False) -> Summary:
     """Leaves out the steps that a failure kept from running, whose figures would be old."""
-    reached = [s for s in steps if dry_run or s.name in build.seconds or not build.plan.stale_nodes(s.nodes)]
+    reached = [s for s in steps if dry_run or s.name in build.seconds or not build.stale_nodes([s])]
     return Summary(
         steps=[_step_summary(build, step, dry_run) for step in reached],
         errors=[error for step in reached for error in _errors(build, step)],
         withdrawn=build.withdrawn,
-        deleted_steps=build.dropped_steps,
+        deleted_steps=build.tidier.dropped_steps,
     )
 
 
 def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
     plan = build.plan
-    stale = plan.stale(step, step.result_stage)
-    whole = total(
-        m for shard, m in plan.results(step).items() if Unit(step.name, step.result_stage, shard) not in stale
-    )
+    whole = total(plan.current(step.name).values())
     stats = whole.stats | {"removed_by_reason": whole.removed}
     if step.parent is None and plan.catalog.passed_over:
         stats["passed_over"] = plan.catalog.passed_over
     if whole.notes:
         stats["notes"] = whole.notes
     if dry_run:
-        stats["stale"] = {shard: why for node in step.nodes for shard, why in plan.stale_shards(node).items()}
-    stage = Stage.SHARD if Stage.SHARD in step.stages else step.stages[0]
-    units = plan.units(step, stage)
+        stats["stale"] = {
+            shard: why for node in step.nodes for shard, why in build.stale_shards(node).items()
+        }
+    stage = Stage.SHARD if Stage.SHARD in step.shape.stages else next(iter(step.shape.stages))
+    units = plan.units(step.name, stage)
     shards_per_unit = len(plan.shards) if stage is Stage.WHOLE else 1
     return StepSummary(
         name=step.name,
@@ -110,16 +118,17 @@ def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
         rows_out=whole.rows_out,
         removed=sum(whole.removed.values()),
         shards_computed=shards_per_unit * len(build.computed.intersection(units)),
-        shards_reused=shards_per_unit * len(set(units) - build.computed - plan.stale(step, stage).keys()),
+        shards_reused=shards_per_unit
+        * len(set(units) - build.computed - plan.stale(step.name, stage).keys()),
         seconds=round(build.seconds.get(step.name, 0), 3),
         stats=stats,
     )
 
 
-def nothing_to_train_on(plan: Plan, step: Step) -> str | None:
-    for earlier in plan.graph.lineage(step)[:-1] if step.transform.for_trainer else ():
-        whole = total(plan.results(earlier).values())
-        if not whole.rows_out and not plan.stale(earlier, earlier.result_stage):
+def nothing_to_train_on(build: Build, step: Step) -> str | None:
+    for earlier in build.graph.lineage(step)[:-1] if step.transform.for_trainer else ():
+        whole = total(build.plan.results(earlier.name).values())
+        if not whole.rows_out and not build.plan.stale(earlier.name):
             reasons = name_some((f"{reason} {rows:,}" for reason, rows in whole.removed.items()), 3)
             cause = (
                 f"{earlier.name} removed every document ({reasons})" if reasons else "the inputs are empty"
@@ -129,16 +138,15 @@ def nothing_to_train_on(plan: Plan, step: Step) -> str | None:
 
 
 def _errors(build: Build, step: Step) -> list[RunError]:
-    stale = {unit.shard for unit in build.plan.stale(step, step.result_stage)}
-    malformed = total(m for shard, m in build.plan.results(step).items() if shard not in stale).errors
+    malformed = total(build.plan.current(step.name).values()).errors
     causes = malformed | (build.catalog.unread if step.parent is None else {})
     errors = [RunError(source=source, step=step.name, message=cause) for source, cause in causes.items()]
     troubles = [
         (unit.shard, failure.message) for unit, failure in build.failures.items() if unit.step == step.name
     ]
-    if not troubles and (cause := nothing_to_train_on(build.plan, step)):
+    if not troubles and (cause := nothing_to_train_on(build, step)):
         troubles.append((WHOLE, cause))
-    for shard, message in [*troubles, *imbalances(build.plan, step).items()]:
+    for shard, message in [*troubles, *imbalances(build, step).items()]:
         source = name_some((piece.source for piece in build.plan.shards.get(shard, [])), most=3)
         errors.append(
             RunError(

@@ -13,7 +13,7 @@ from uuid import uuid4
 from resources.inputs.listing import Inputs
 from resources.runtimes.base import Check
 from resources.storage import Folder
-from resources.store.store import TEMPORARY
+from resources.store.layout import TEMPORARY
 from transforms.errors import UsageError
 
 

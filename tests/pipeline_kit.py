@@ -13,9 +13,8 @@ from pathlib import Path
 
 import pyarrow.parquet as pq
 
-from dpk_assets.explain.report.publishing import refresh
-from dpk_assets.recipe.bound import bind, finish
-from resources.graph.graph import nodes_of
+from dpk_assets.recipe.bound import bind
+from dpk_assets.run import finish, prepared
 from resources.runtimes.base import Executor, attempt
 
 CORPUS_ORDER = [("dpk_source", "ascending"), ("dpk_position", "ascending")]
@@ -38,11 +37,10 @@ class InProcess(Executor):
 def build(recipe, input=None, output=None, *, until=None, **keywords):
     """`Pipeline.materialize()` less Dagster and worker processes, which take seconds to start."""
     binding = replace(bind(recipe, input, output, **keywords), runtime=InProcess())
-    with binding.prepared(until, writer=True) as (session, steps):
-        for node in session.plan.stale_nodes(nodes_of(steps)):
+    with prepared(binding, until, writer=True) as (session, steps):
+        for node in session.stale_nodes(steps):
             if session.run(node):
                 break
-        refresh(session.store)
         return finish(session, steps)
 
 

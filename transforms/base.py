@@ -69,6 +69,10 @@ class Transform(BaseModel, ABC):
     """Options that cannot change the result (addresses, secrets). They are never stored."""
     requires: ClassVar[Mapping[str, str]] = {}
     """Optional modules that it imports: module -> the extra that installs it."""
+    role: ClassVar[str] = "Export"
+    """What the reference calls its sort."""
+    removes: ClassVar[bool] = False
+    """Whether it is meant to remove documents. Dagster then checks that it does not remove nearly all."""
     for_trainer: ClassVar[bool] = False
     """Whether a trainer reads its result. The run then fails if no document reaches it."""
 
@@ -101,6 +105,18 @@ class Transform(BaseModel, ABC):
         too, and must find the same.
         """
         return {}
+
+    def thresholds(self) -> list["Threshold"]:
+        """The limits within which it keeps documents, for the report."""
+        return []
+
+    def rewrites(self) -> list[str]:
+        """The columns whose values it changes."""
+        return []
+
+    def destination(self) -> str | None:
+        """For an export of the whole corpus: a folder or URL to write to, in place of the output."""
+        return None
 
     def warm_up(self) -> None:
         """Load slow libraries. A worker with nothing to do yet may call it, on an instance that it drops."""
@@ -157,6 +173,8 @@ class Threshold:
 class BatchTransform(Transform):
     """Judges or changes each document on its own. It never sees an empty batch."""
 
+    role = "Annotator"
+
     @abstractmethod
     def apply(self, batch: pa.Table, context: Context) -> Verdict: ...
 
@@ -175,6 +193,11 @@ class Annotator(BatchTransform):
 class Mapper(BatchTransform):
     """Rewrites the text."""
 
+    role = "Mapper"
+
+    def rewrites(self) -> list[str]:
+        return [self.text_column]
+
     @abstractmethod
     def rewrite(self, batch: pa.Table, context: Context) -> Values | Mapping[str, Values]:
         """The new text of each row. One that `adds` columns gives a mapping of those and the text column."""
@@ -189,11 +212,11 @@ class Mapper(BatchTransform):
 class Filter(BatchTransform):
     """Removes rows, each with a reason for the ledger, and may add the columns that it measured."""
 
+    role = "Filter"
+    removes = True
+
     @abstractmethod
     def judge(self, batch: pa.Table, context: Context) -> Verdict: ...
-
-    def thresholds(self) -> list[Threshold]:
-        return []
 
     def apply(self, batch: pa.Table, context: Context) -> Verdict:
         return self.judge(batch, context)

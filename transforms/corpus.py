@@ -71,6 +71,8 @@ class Corpus(Protocol):
 
 
 class CorpusTransform(Transform):
+    role = "Corpus-wide step"
+
     @abstractmethod
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
         """Any number of key rows for a batch. Where rows belong to documents, put `docs` in `DOC`.
@@ -88,6 +90,8 @@ class CorpusFilter(CorpusTransform):
     `decide` returns at most one row for each document: `DOC`, and any of `reason` (a row that has one
     is removed), `detail`, `measure`, `value`, `KEPT` and the columns that `adds` declares.
     """
+
+    removes = True
 
     def decides(self) -> Mapping[str, pa.DataType]:
         """The further columns of its decisions. Only those of `adds` go into the table."""

@@ -81,7 +81,3 @@ class CorpusExport(Transform):
 
     @abstractmethod
     def write(self, asset: Asset, files: Files, context: Context) -> None: ...
-
-    def destination(self) -> str | None:
-        """Another folder or URL to write to."""
-        return None

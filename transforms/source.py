@@ -79,6 +79,9 @@ class Source(Transform):
     let the OSError of a failing disk or network pass, since only the first is remembered.
     """
 
+    role = "Source"
+    removes = True
+
     def needs(self) -> list[str]:
         return []
 

@@ -21,17 +21,19 @@ def run(until: str | None, dry_run: bool, allow_deletion: bool, as_json: bool, *
     transform's name. Exits 1 if an input is malformed or a step fails, and 2 for a wrong call.
     """
     from dpk_assets import display
-    from dpk_assets.recipe.bound import BuildFailed
+    from dpk_assets.run import dry_run as plan_only
+    from dpk_assets.run import materialize
+    from dpk_assets.summary import BuildFailed
 
     bound = replace(PipelineFlags(**flags).bind(), allow_deletion=allow_deletion)
     failure = None
     if dry_run:
-        summary = bound.dry_run(until)
+        summary = plan_only(bound, until)
         display.show_plan(summary)
     else:
         try:
             with display.progress_bars() as progress:
-                summary = bound.materialize(until, "kept", progress)
+                summary = materialize(bound, until, "kept", progress)
         except BuildFailed as error:
             summary, failure = error.summary, error
         display.show_run(bound, summary, failure)

@@ -1,42 +1,35 @@
 """An output folder, opened to be explained: its recipe, its inputs and what has been built of it."""
 
 import json
-from collections.abc import Iterator
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-import pyarrow as pa
-
-from dpk_assets.explain.freshness import current_results
 from resources.digests import digest
 from resources.discretion import discreet
 from resources.graph.record import RECORD_FILE, PipelineRecord, StepRecord
+from resources.planning.plan import Plan
 from resources.storage import absolute, open_folder
-from resources.store.identity import POSITION_BITS, POSITION_MASK, Docs, doc_numbers
+from resources.store.identity import Ranking, pieces_table
 from resources.store.manifest import WHOLE
+from resources.store.reader import AssetReader
 from resources.store.store import Store
-from resources.store.tables import read_schema
 from transforms.errors import UsageError
 
 
 class Output:
-    """A document is named by one integer here: its input's rank, then its position. These sort in
-    corpus order."""
-
     def __init__(self, store: Store) -> None:
         record = recorded_recipe(store)
         self.store, self.folder, self.record = store, store.folder, record
         self.steps = {step.name: step for step in record.steps}
         self.source = record.steps[0]
         self.catalog = store.catalog()
-        self.shards = self.catalog.shards()
-        self.sources = sorted(self.catalog.inputs)
-        self.ranks = {source: rank for rank, source in enumerate(self.sources)}
-        self.manifests = store.manifests()
-        self.results = current_results(store, record.steps, self.catalog.digests, self.manifests)
+        shapes = {step.name: step.shape for step in record.steps}
+        plan = Plan(shapes, lambda step, cause: self.steps[step].identity.get(cause), store, self.catalog)
+        self.shards, self.manifests, self.sources = plan.shards, plan.manifests, sorted(self.catalog.inputs)
+        self.ranking = Ranking.of(pieces_table(self.catalog))
+        self.results = {name: plan.current(name) for name in self.steps}
         """By step and shard. Nothing else may be read: it could be about inputs that are gone."""
-        self._schemas: dict[str, pa.Schema] = {}
+        self._readers = {name: AssetReader(self.folder, name, self.results[name]) for name in self.steps}
 
     @classmethod
     def at(cls, location: str) -> Self:
@@ -91,16 +84,8 @@ class Output:
         """The longest branch, as far as it is built. Its last step holds what the report calls kept."""
         return [self.source, *filter(self.is_complete, self.longest_line[1:])]
 
-    def schema(self, step: StepRecord) -> pa.Schema:
-        """Without columns for a step that has no table yet."""
-        if step.name not in self._schemas:
-            paths = (path for path in self.files(step) if path.startswith(f"{step.name}/"))
-            path = None if step.is_export else next(paths, None)
-            self._schemas[step.name] = read_schema(self.folder, path) if path else pa.schema([])
-        return self._schemas[step.name]
-
-    def files(self, step: StepRecord) -> Iterator[str]:
-        return (path for manifest in self.results[step.name].values() for path in manifest.files)
+    def rows(self, step: StepRecord) -> AssetReader:
+        return self._readers[step.name]
 
     def state(self, step: StepRecord) -> dict[str, str]:
         """The digests and revisions of the models that made the step's results."""
@@ -110,32 +95,10 @@ class Output:
         found = {name: ", ".join(sorted({str(f[name]) for f in facts if name in f})) for name in names}
         return dict(discreet(found, foreign=False))
 
-    def docs(self, table: pa.Table) -> Docs:
-        return doc_numbers(table, self.ranks.__getitem__)
-
-    def doc(self, source: str, position: int) -> int:
-        return self.ranks[source] << POSITION_BITS | position
-
-    def identity(self, doc: int) -> tuple[str, int]:
-        return self.sources[doc >> POSITION_BITS], doc & POSITION_MASK
-
     def address(self, doc: int) -> str:
         """How users name a document. Like an editor's lines, it counts from 1."""
-        source, position = self.identity(doc)
+        source, position = self.ranking.identity(doc)
         return f"{source}:{position + 1}"
-
-    def shard_of(self, doc: int) -> str:
-        starts, shards = self._pieces
-        return shards[np.searchsorted(starts, doc, "right") - 1]
-
-    @cached_property
-    def _pieces(self) -> tuple[Docs, list[str]]:
-        # The parts of a malformed input all start at 0, and the first holds its ledger row.
-        starts: dict[int, str] = {}
-        for shard, piece in self.catalog.pieces():
-            if piece.part.index == 0 or piece.record.parts:
-                starts[self.doc(piece.source, piece.part.first_position)] = shard
-        return np.array(list(starts), np.int64), list(starts.values())
 
 
 def open_store(location: str) -> Store:

@@ -9,10 +9,11 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from dpk_assets import display
+from dpk_assets import display, run
 from dpk_assets.kubeflow.parcel import unpack
-from dpk_assets.recipe.bound import BuildFailed, bind
+from dpk_assets.recipe.bound import bind
 from dpk_assets.recipe.options import parse_yaml
+from dpk_assets.summary import BuildFailed
 from dpk_assets.terminal import printable
 from transforms.errors import UsageError
 
@@ -44,7 +45,7 @@ def materialize(
         )
     failure = None
     try:
-        summary = bound.materialize(step, None)
+        summary = run.materialize(bound, step, None)
     except BuildFailed as error:
         summary, failure = error.summary, error
     display.show_run(bound, summary, failure)

@@ -112,11 +112,11 @@ def _node_asset(bound: BoundRecipe, node: Node) -> dg.AssetsDefinition:
         reports = _reports(build, node, shards)
         if failures:
             _fail(context, key, failures, reports if node.partitioned else {})
-        if cause := nothing_to_train_on(build.plan, step):
+        if cause := nothing_to_train_on(build, step):
             raise dg.Failure(cause, allow_retries=False)
         for shard, report in reports.items():
             context.add_asset_metadata(report, partition_key=None if shard == WHOLE else shard)
-        results = build.plan.results(step, node.stages[-1] if node.is_index else None)
+        results = build.plan.results(step.name, node.stages[-1] if node.is_index else None)
         return dg.MaterializeResult(
             data_version=dg.DataVersion(
                 digest({shard: manifest.digest for shard, manifest in results.items()})
@@ -137,16 +137,16 @@ def _shards(context: dg.AssetExecutionContext) -> list[str]:
 def _reports(build: Build, node: Node, shards: list[str] | None) -> dict[str, dict[str, Any]]:
     step = node.step
     if node.is_index:
-        keys, decisions = (total(build.plan.results(step, stage).values()) for stage in node.stages)
+        keys, decisions = (total(build.plan.results(step.name, stage).values()) for stage in node.stages)
         sizes = {"documents": keys.rows_in, "keys": keys.rows_out, "decisions": decisions.rows_out}
         return {WHOLE: sizes | {"seconds": round(float(keys.seconds + decisions.seconds), 3)}}
-    results, structure = build.plan.results(step), metadata.structure(build, step)
+    results, structure = build.plan.results(step.name), metadata.structure(build, step)
     return {
         shard: metadata.figures(results[shard])
         | structure
         | {
             "dagster/partition_row_count" if shards else "dagster/row_count": results[shard].rows_out,
-            "reused": Unit(step.name, step.result_stage, shard) not in build.computed,
+            "reused": Unit(step.name, step.shape.result_stage, shard) not in build.computed,
         }
         for shard in shards or [WHOLE]
         if shard in results

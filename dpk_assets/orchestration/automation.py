@@ -96,7 +96,7 @@ class Automation:
             return self._request(keys, keys, [INPUTS, *(node.name for node in nodes), REPORT])
         names, shards = [], set[str]()
         for node in nodes:
-            wanting = set(build.plan.stale_shards(node))
+            wanting = set(build.stale_shards(node))
             if node.partitioned:
                 wanting |= self._unrecorded(instance, node.name, keys)
                 shards |= wanting

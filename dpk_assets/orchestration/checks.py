@@ -9,10 +9,7 @@ import dagster as dg
 from dpk_assets.summary import imbalances, total
 from resources.build import Build
 from resources.graph.step import Node
-from transforms.base import Filter
-from transforms.corpus import CorpusFilter
 from transforms.errors import UsageError, name_some
-from transforms.source import Source
 
 IMPLAUSIBLE_SHARE = 0.9
 ENOUGH_DOCUMENTS = 20
@@ -44,11 +41,11 @@ def _stale(build: Build, node: Node) -> Mapping[str, str]:
         unseen = dict.fromkeys(build.changes.sources, "this input changed, and has not been taken in yet")
     except UsageError as error:
         unseen = {"inputs": str(error)}
-    return build.plan.stale_shards(node) | unseen
+    return build.stale_shards(node) | unseen
 
 
 def _implausible(build: Build, node: Node) -> Mapping[str, str]:
-    whole = total(build.plan.results(node.step).values())
+    whole = total(build.plan.results(node.step.name).values())
     removed = sum(whole.removed.values())
     if removed and (not whole.rows_out or removed > IMPLAUSIBLE_SHARE * whole.rows_in >= ENOUGH_DOCUMENTS):
         return {node.name: f"removed {removed} of {whole.rows_in}, most as {next(iter(whole.removed))}"}
@@ -68,20 +65,20 @@ CHECKS = (
         "Rows in equal rows out plus ledger rows. Token exports balance tokens.",
         dg.AssetCheckSeverity.ERROR,
         lambda node: node.partitioned,
-        lambda build, node: imbalances(build.plan, node.step),
+        lambda build, node: imbalances(build, node.step),
     ),
     Check(
         "inputs_well_formed",
         "No input is malformed or of an unknown format. One that is gets another try when it changes.",
         dg.AssetCheckSeverity.ERROR,
         lambda node: node.step.parent is None,
-        lambda build, node: total(build.plan.results(node.step).values()).errors | build.catalog.unread,
+        lambda build, node: total(build.plan.results(node.step.name).values()).errors | build.catalog.unread,
     ),
     Check(
         "plausible_removal",
         f"The step removes at most {IMPLAUSIBLE_SHARE:.0%} of the documents.",
         dg.AssetCheckSeverity.WARN,
-        lambda node: node.partitioned and isinstance(node.step.transform, Source | Filter | CorpusFilter),
+        lambda node: node.partitioned and node.step.transform.removes,
         _implausible,
     ),
 )

@@ -15,15 +15,18 @@ from resources.build import Build
 from resources.graph.step import Node
 from transforms.errors import UsageError
 
+History = dg.DagsterInstance | Literal["kept"] | None
+"""Where a run is logged: the caller's instance, the history that we keep for the output, or nowhere."""
+
 
 def launch(
     bound: BoundRecipe,
     build: Build,
     stale: Sequence[Node],
-    history: dg.DagsterInstance | Literal["kept"] | None,
+    history: History,
 ) -> None:
     names = [node.name for node in stale] + ([INPUTS] if stale[0].step.parent is None else [])
-    shards = {shard for node in stale if node.partitioned for shard in build.plan.stale_shards(node)}
+    shards = {shard for node in stale if node.partitioned for shard in build.stale_shards(node)}
 
     def run(instance: dg.DagsterInstance) -> None:
         dg.materialize(
@@ -45,5 +48,5 @@ def launch(
         raise KeyboardInterrupt from None
     except dg.Failure as failure:
         # The failures of shards are in the build, and so reach the summary.
-        if not build.failures and not any(nothing_to_train_on(build.plan, node.step) for node in stale):
+        if not build.failures and not any(nothing_to_train_on(build, node.step) for node in stale):
             raise UsageError(failure.description) from None

@@ -6,9 +6,8 @@ import dagster as dg
 
 from resources.build import Build
 from resources.graph.step import Step
+from resources.store.layout import export_folder
 from resources.store.manifest import Manifest
-from resources.store.store import export_folder
-from transforms.base import Mapper
 
 
 def figures(manifest: Manifest) -> dict[str, Any]:
@@ -44,9 +43,7 @@ def structure(build: Build, step: Step) -> dict[str, Any]:
     }
     if step.parent:
         transform, parent_key = step.transform, dg.AssetKey([build.name, step.parent])
-        inherited = set(build.schemas[step.parent].names) - set(transform.adds())
-        if isinstance(transform, Mapper):
-            inherited -= {transform.text_column}
+        inherited = set(build.schemas[step.parent].names) - {*transform.adds(), *transform.rewrites()}
         origins = {name: [name] if name in inherited else transform.needs() for name in schema.names}
         shown["dagster/column_lineage"] = dg.TableColumnLineage(
             {

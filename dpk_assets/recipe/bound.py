@@ -8,15 +8,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
-from dpk_assets.explain.report.publishing import refresh
-from dpk_assets.orchestration.history_folder import forget_failures
 from dpk_assets.recipe.loading import RecipeLike, load_recipe
 from dpk_assets.recipe.options import DEFAULT_SHARD_SIZE, parse_size
-from dpk_assets.summary import Summary, summarize
 from resources.build import Build
-from resources.graph.graph import Graph, nodes_of
+from resources.graph.graph import Graph
 from resources.graph.step import Step
 from resources.inputs.listing import Inputs
 from resources.preflight import worker_check
@@ -27,19 +24,7 @@ from resources.tasks.workers import Progress, Workers
 from transforms.errors import UsageError
 
 if TYPE_CHECKING:
-    import dagster as dg
-
     from resources.runtimes.dagster_resources import Runtime
-
-
-class BuildFailed(Exception):
-    """A step crashed or raised. The shards that were finished are kept."""
-
-    def __init__(self, summary: Summary, details: str) -> None:
-        super().__init__("; ".join(f"{error.step}: {error.message}" for error in summary.errors))
-        self.summary = summary
-        if details:
-            self.add_note(details)
 
 
 @dataclass(frozen=True)
@@ -65,7 +50,7 @@ class BoundRecipe:
         on_wait: Callable[[], None] | None = None,
     ) -> Iterator[Build]:
         inputs = Inputs(self.input, self.output)
-        store = Store(open_folder(self.output), inputs)
+        store = Store(open_folder(self.output), inputs.covers)
         with ExitStack() as stack:
             if writer:
                 stack.enter_context(store.writing(self.name, [step.name for step in self.steps], on_wait))
@@ -90,55 +75,6 @@ class BoundRecipe:
         """A wrong input must not leave an empty output folder behind."""
         if not Store(open_folder(self.output)).check_format(self.name):
             Inputs(self.input, self.output).list(Graph(self.steps).reader)
-
-    @contextmanager
-    def prepared(
-        self, until: str | None, *, writer: bool, progress: Progress | None = None
-    ) -> Iterator[tuple[Build, list[Step]]]:
-        """A build that knows its inputs and has passed every check, and the steps to run."""
-        steps = Graph(self.steps).until(until)
-        self.runtime.executor()  # Refuses a missing extra or Java.
-        self.check_input_if_new()
-        with self.open(writer=writer, progress=progress) as build:
-            for step in steps:
-                build.graph.state(step)
-            build.admit()
-            build.inspect()
-            build.check(steps)
-            if writer:
-                build.tidy()
-            if writer and build.withdrawn:
-                refresh(build.store)
-            yield build, steps
-
-    def dry_run(self, until: str | None = None) -> Summary:
-        with self.prepared(until, writer=False) as (build, steps):
-            return summarize(build, steps, dry_run=True)
-
-    def materialize(
-        self,
-        until: str | None,
-        history: dg.DagsterInstance | Literal["kept"] | None,
-        progress: Progress | None = None,
-    ) -> Summary:
-        with self.prepared(until, writer=True, progress=progress) as (build, steps):
-            if build.withdrawn:
-                forget_failures(self.output)
-            if stale := build.plan.stale_nodes(nodes_of(steps)):
-                build.start_workers(stale)  # Outside Dagster, a refusal is still one line.
-
-                from dpk_assets.orchestration.launch import launch
-
-                launch(self, build, stale, history)
-            refresh(build.store)
-            return finish(build, steps)
-
-
-def finish(build: Build, steps: Sequence[Step]) -> Summary:
-    summary = summarize(build, steps)
-    if build.failures:
-        raise BuildFailed(summary, next(iter(build.failures.values())).traceback)
-    return summary
 
 
 def bind(

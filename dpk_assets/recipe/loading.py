@@ -1,5 +1,6 @@
 """Reads a recipe and checks its steps and options. That needs no extra, model or input."""
 
+import os
 import re
 import reprlib
 from collections.abc import Mapping
@@ -14,10 +15,13 @@ from pydantic.alias_generators import to_snake
 
 from dpk_assets.recipe.data_juicer import is_data_juicer, translate
 from dpk_assets.recipe.options import MOST_CHARACTERS, explain, parse_yaml, split_overrides
+from resources.graph.graph import Graph
 from resources.graph.step import Step
+from resources.kinds import kind_of
+from resources.kinds.source import SourceKind
 from transforms import registry
+from transforms.base import Transform
 from transforms.errors import UsageError, did_you_mean, one_line
-from transforms.source import Source
 
 BUILT_IN_FOLDER = Path(__file__).parent / "built_in"
 RESERVED_NAMES = ("export", "inputs", "report")
@@ -81,7 +85,7 @@ def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
         ".py:" in text or text.endswith(".py") or text in registry.names()
     ):
         reference = registry.find(text)
-        reader = [] if issubclass(reference.load(), Source) else [{"documents": {"require_text": False}}]
+        reader = [] if _is_source(reference.load()) else [{"documents": {"require_text": False}}]
         return {"steps": [*reader, text]}, Path(), _default_name(reference)
     if not path.is_file():
         hint = did_you_mean(text, [*built_in_recipes(), *registry.names()], "built-in names")
@@ -107,7 +111,7 @@ def _step(
     reference = registry.find(transform_name, folder)
     kind = reference.load()
     name = _asset_name(options.pop("as", None), _default_name(reference), earlier)
-    parent = _parent(name, options.pop("after", None), issubclass(kind, Source), earlier)
+    parent = _parent(name, options.pop("after", None), _is_source(kind), earlier)
     given = [("text_column", text_column)] if text_column else []
     given += [*options.items(), *overrides.get(name, {}).items()]
     try:
@@ -117,12 +121,19 @@ def _step(
         raise UsageError(
             f"Step '{name}': {explain(error, [*kind.model_fields, *kind.aliases], 'option')}"
         ) from None
-    step = Step.of(name, parent, reference, transform, (str(folder.resolve()), str(Path.cwd())))
+    shape = kind_of(kind).shape(name, [step.name for step in Graph(earlier).until(parent)] if parent else [])
+    step = Step(
+        name, parent, reference, Step.options_of(transform), shape, (str(folder.resolve()), os.getcwd())
+    )
     if step.nodes[0].name.lower() in _taken(earlier):
         raise UsageError(
             f"Step '{name}' needs the name '{step.nodes[0].name}' for its index, but it is taken."
         )
     return step
+
+
+def _is_source(transform: type[Transform]) -> bool:
+    return isinstance(kind_of(transform), SourceKind)
 
 
 def _parse_entry(entry: Any) -> tuple[str, dict[str, Any]]:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
+from typing import cast
 
 import pyarrow as pa
 
@@ -28,16 +29,11 @@ class Graph:
 
     @property
     def reader(self) -> Source:
-        assert isinstance(self.source.transform, Source)
-        return self.source.transform
-
-    def parent(self, step: Step) -> Step:
-        assert step.parent
-        return self.steps[step.parent]
+        return cast(Source, self.source.transform)
 
     def lineage(self, step: Step) -> list[Step]:
         """The step and all that lead to it, the source first."""
-        return [*(self.lineage(self.parent(step)) if step.parent else ()), self.steps[step.name]]
+        return [*(self.lineage(self.steps[step.parent]) if step.parent else ()), self.steps[step.name]]
 
     def until(self, name: str | None) -> list[Step]:
         if name is None:

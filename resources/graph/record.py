@@ -9,20 +9,20 @@ from pydantic import BaseModel
 
 from resources.discretion import discreet_transform
 from resources.graph.step import Step
-from transforms.base import Filter, Threshold
+from resources.planning.dependencies import Shape, Shaped
+from transforms.base import Threshold
 
 RECORD_FILE = "_meta/pipeline.json"
 LIBRARIES = ("dpk-assets", "dagster", "pyarrow", "polars", "duckdb", "tokenizers")
 
 
-class StepRecord(BaseModel):
+class StepRecord(BaseModel, Shaped):
     name: str
     parent: str | None
     transform: str
     version: int
     options: dict[str, Any]
-    gives_documents: bool
-    is_export: bool
+    shape: Shape
     thresholds: list[Threshold] = []
     given: list[str] = []
     """The options that the recipe set. The others are defaults."""
@@ -46,9 +46,8 @@ class PipelineRecord(BaseModel):
                 transform=discreet_transform(step.reference.name, step.folders),
                 version=step.transform.version,
                 options=step.stored_options,
-                gives_documents=step.gives_documents,
-                is_export=step.is_export,
-                thresholds=step.transform.thresholds() if isinstance(step.transform, Filter) else [],
+                shape=step.shape,
+                thresholds=step.transform.thresholds(),
                 given=sorted(step.transform.model_fields_set & step.stored_options.keys()),
                 adds=list(step.transform.adds()),
                 identity=step.identity,

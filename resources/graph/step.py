@@ -4,18 +4,16 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Any, Self
+from typing import Any
 
 from pydantic import SecretStr
 
 from resources.digests import canonical_json, digest
 from resources.discretion import HIDDEN, discreet, secrets
+from resources.planning.dependencies import Shape, Shaped
 from resources.store.manifest import Stage
-from transforms.base import BatchTransform, Transform, names_a_file
-from transforms.corpus import CorpusFilter, CorpusSummary
-from transforms.export import CorpusExport, Export
+from transforms.base import Transform, names_a_file
 from transforms.registry import Reference, built_in
-from transforms.source import Source
 
 HARDWARE_OPTIONS = frozenset({"num_cpus", "num_gpus", "memory"})
 ENGINE_VERSION = 2
@@ -23,30 +21,24 @@ ENGINE_VERSION = 2
 
 
 @dataclass(frozen=True)
-class Step:
+class Step(Shaped):
     name: str
     parent: str | None
     reference: Reference
     options_json: str = field(repr=False)
+    shape: Shape = field(compare=False)
     folders: tuple[str, ...] = ()
     """Those that its paths were relative to."""
 
-    @classmethod
-    def of(
-        cls,
-        name: str,
-        parent: str | None,
-        reference: Reference,
-        transform: Transform,
-        folders: tuple[str, ...],
-    ) -> Self:
+    @staticmethod
+    def options_of(transform: Transform) -> str:
         options = transform.model_dump(mode="json", exclude_unset=True)
         hidden = {key: value.get_secret_value() for key, value in transform if isinstance(value, SecretStr)}
-        return cls(name, parent, reference, json.dumps(options | hidden), folders)
+        return json.dumps(options | hidden)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Leaves behind the cached transform, which may hold a model.
-        return Step, (self.name, self.parent, self.reference, self.options_json)
+        return Step, (self.name, self.parent, self.reference, self.options_json, self.shape)
 
     def instantiate(self) -> Transform:
         return self.reference.load().model_validate(json.loads(self.options_json))
@@ -102,33 +94,11 @@ class Step:
     @cached_property
     def nodes(self) -> tuple["Node", ...]:
         """Its assets. The last one bears the step's name."""
-        match self.transform:
-            case CorpusFilter():
-                index = Node(f"{self.name}_index", self, (Stage.KEYS, Stage.DECISIONS))
-                return index, Node(self.name, self, (Stage.SHARD,))
-            case CorpusSummary():
-                return (Node(self.name, self, (Stage.KEYS, Stage.WHOLE)),)
-            case Export():
-                return (Node(self.name, self, (Stage.SHARD, Stage.WHOLE)),)
-            case CorpusExport():
-                return (Node(self.name, self, (Stage.WHOLE,)),)
-        return (Node(self.name, self, (Stage.SHARD,)),)
-
-    @property
-    def stages(self) -> list[Stage]:
-        return [stage for node in self.nodes for stage in node.stages]
-
-    @property
-    def result_stage(self) -> Stage:
-        return Stage.SHARD if Stage.SHARD in self.stages else Stage.WHOLE
-
-    @property
-    def gives_documents(self) -> bool:
-        return isinstance(self.transform, Source | BatchTransform | CorpusFilter)
-
-    @property
-    def is_export(self) -> bool:
-        return isinstance(self.transform, Export | CorpusExport)
+        stages = tuple(self.shape.stages)
+        cut = stages.index(Stage.DECISIONS) + 1 if Stage.DECISIONS in stages else 0
+        return *[Node(f"{self.name}_index", self, stages[:cut])] * bool(cut), Node(
+            self.name, self, stages[cut:]
+        )
 
 
 @dataclass(frozen=True)

@@ -4,18 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import partial
 
-from resources.digests import digest
-from resources.graph.graph import Graph
 from resources.inputs.listing import Inputs, Listing
 from resources.inputs.placement import place
-from resources.kinds.source import Finding, input_file, inspect_pieces
-from resources.runtimes.base import Failure
-from resources.storage import FileInfo
+from resources.storage import FileInfo, Folder
 from resources.store.catalog import Catalog
-from resources.tasks.setup import StepSetup
-from resources.tasks.workers import Workers
 from transforms.errors import MalformedInput
-from transforms.source import Extent
+from transforms.source import Extent, InputFile, Source
 
 
 @dataclass(frozen=True)
@@ -35,9 +29,9 @@ class Changes:
         return replace(self, changed=changed, deleted=[s for s in self.deleted if s in sources])
 
 
-def find_changes(catalog: Catalog, inputs: Inputs, graph: Graph) -> Changes:
+def find_changes(catalog: Catalog, inputs: Inputs, reader: Source) -> Changes:
     """Reads no input."""
-    listing, known = inputs.list(graph.reader), catalog.inputs
+    listing, known = inputs.list(reader), catalog.inputs
     changed = {
         s: info for s, info in listing.inputs.items() if s not in known or known[s].stamp != info.stamp
     }
@@ -45,9 +39,8 @@ def find_changes(catalog: Catalog, inputs: Inputs, graph: Graph) -> Changes:
     return Changes(changed, deleted, listing)
 
 
-def forget_if_reader_changed(catalog: Catalog, graph: Graph) -> None:
+def forget_if_reader_changed(catalog: Catalog, reader: str) -> None:
     """Another source, or other options, may find other things in the same files."""
-    reader = digest([graph.source.identity, graph.state(graph.source)])
     if catalog.reader != reader:
         catalog.reader = reader
         for record in catalog.inputs.values():
@@ -59,13 +52,17 @@ def forgotten(catalog: Catalog) -> list[str]:
     return [source for source, record in catalog.inputs.items() if not record.stamp]
 
 
-def admit(catalog: Catalog, changes: Changes, inputs: Inputs, graph: Graph, shard_size: int) -> None:
+def input_file(folder: Folder, source: str, size: int) -> InputFile:
+    return InputFile(source, size, partial(folder.open, source))
+
+
+def admit(catalog: Catalog, changes: Changes, inputs: Inputs, reader: Source, shard_size: int) -> None:
     """Reads headers only. What the changed inputs hold is left to `inspect`."""
 
     def measure(source: str) -> tuple[FileInfo, Extent]:
         info = changes.changed[source]
         try:
-            return info, graph.reader.measure(input_file(inputs.folder, source, info.size))
+            return info, reader.measure(input_file(inputs.folder, source, info.size))
         except (MalformedInput, OSError):
             # The worker that reads it meets the same trouble, and reports it for that shard alone.
             return info, Extent(info.size)
@@ -77,26 +74,3 @@ def admit(catalog: Catalog, changes: Changes, inputs: Inputs, graph: Graph, shar
     catalog.location, catalog.mounts = inputs.location, changes.listing.mounts
     place(catalog, measured, shard_size)
     catalog.drop_unused()
-
-
-def inspect(catalog: Catalog, job: StepSetup, workers: Workers) -> dict[str, Failure]:
-    """Digest and inspect the inputs that are new to the catalog. Returns the shards that failed."""
-    unknown = {
-        shard: new
-        for shard, pieces in catalog.shards().items()
-        if (new := [p for p in pieces if not p.record.sha256])
-    }
-    failures: dict[str, Failure] = {}
-    findings: dict[str, dict[int, Finding]] = {}
-    for shard, result in workers.run(job.step, partial(inspect_pieces, job), unknown, label="inputs"):
-        if isinstance(result, Failure):
-            failures[shard] = result
-            continue
-        for piece, finding in zip(unknown[shard], result, strict=True):
-            parts = findings.setdefault(piece.source, {})
-            parts[piece.part.index] = finding
-            if len(parts) == piece.part.count:
-                assert parts[0].sha256
-                catalog.remember(piece.source, parts[0].sha256, [parts[i].content for i in sorted(parts)])
-    catalog.drop_unused()
-    return failures

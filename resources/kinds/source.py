@@ -1,4 +1,4 @@
-"""Inspects inputs, and reads them into the first asset."""
+"""The kind that works on inputs: it inspects them, and reads them into the first asset."""
 
 import hashlib
 from collections.abc import Iterator, Sequence
@@ -9,16 +9,38 @@ from typing import Any, cast
 
 import pyarrow as pa
 
-from resources.storage import Folder
-from resources.store.catalog import Piece
-from resources.store.manifest import Manifest
+from resources.inputs.intake import input_file
+from resources.kinds.kind import Driver, Kind, Results, Tasks
+from resources.planning.dependencies import (
+    FACT,
+    OWN,
+    Dependency,
+    Product,
+    Scope,
+    Shape,
+)
+from resources.runtimes.base import Failure
+from resources.store.catalog import Catalog, Piece
+from resources.store.manifest import Manifest, Stage
+from resources.store.transaction import Transaction
 from resources.tasks.documents import write_documents
 from resources.tasks.setup import StepSetup, UnitContext, UnitTask
+from resources.tasks.workers import Workers
 from transforms.casts import as_array
 from transforms.columns import BATCH_ROWS, POSITION, SOURCE
 from transforms.errors import MalformedInput
 from transforms.outcome import LEDGER
-from transforms.source import InputFile, Inspection, Skipped, Source
+from transforms.source import Inspection, Skipped, Source
+
+
+class SourceKind(Kind):
+    def shape(self, name: str, ancestors: Sequence[str]) -> Shape:
+        return Shape(
+            Product.DOCUMENTS, {Stage.SHARD: OWN | {"schema": FACT, "input": Dependency(Scope.INPUTS)}}
+        )
+
+    def run(self, driver: Driver, stage: Stage, tasks: Tasks) -> Results:
+        return driver.run(read_shard, {u: (task, driver.plan.shards[u.shard]) for u, task in tasks.items()})
 
 
 @dataclass(frozen=True)
@@ -29,8 +51,27 @@ class Finding:
     """What the part holds, or why it is malformed."""
 
 
-def input_file(folder: Folder, source: str, size: int) -> InputFile:
-    return InputFile(source, size, partial(folder.open, source))
+def inspect(catalog: Catalog, setup: StepSetup, workers: Workers) -> dict[str, Failure]:
+    """Digest and inspect the inputs that are new to the catalog. Returns the shards that failed."""
+    unknown = {
+        shard: new
+        for shard, pieces in catalog.shards().items()
+        if (new := [p for p in pieces if not p.record.sha256])
+    }
+    failures: dict[str, Failure] = {}
+    findings: dict[str, dict[int, Finding]] = {}
+    for shard, result in workers.run(setup.step, partial(inspect_pieces, setup), unknown, label="inputs"):
+        if isinstance(result, Failure):
+            failures[shard] = result
+            continue
+        for piece, finding in zip(unknown[shard], result, strict=True):
+            parts = findings.setdefault(piece.source, {})
+            parts[piece.part.index] = finding
+            if len(parts) == piece.part.count:
+                assert parts[0].sha256
+                catalog.remember(piece.source, parts[0].sha256, [parts[i].content for i in sorted(parts)])
+    catalog.drop_unused()
+    return failures
 
 
 def inspect_pieces(setup: StepSetup, pieces: Sequence[Piece]) -> list[Finding]:
@@ -58,7 +99,7 @@ def read_shard(setup: StepSetup, given: tuple[UnitTask, Sequence[Piece]]) -> Man
     errors = {piece.source: piece.record.error for piece in pieces if piece.record.error}
     while True:
         context, known_errors = UnitContext(setup, task), len(errors)
-        with setup.store.transaction(task.unit) as transaction:
+        with Transaction(setup.store, task.unit) as transaction:
             outcomes = (outcome for piece in pieces for outcome in _read(setup, piece, context, errors))
             write_documents(setup, task.unit, transaction, outcomes, context.manifest)
             # An input that broke off half-way has given rows, so the shard is written again without it.

@@ -1,23 +1,19 @@
-"""What is stale, and why. Manifests alone decide it."""
+"""What is stale, and why. Manifests alone decide it, for a run and for the reader of an output alike."""
 
-from collections.abc import Iterable
-from functools import cached_property
-from posixpath import relpath
+from collections.abc import Callable, Mapping
+from functools import partial
 
-import pyarrow as pa
-
-from resources.digests import digest, schema_digest
-from resources.graph.graph import Graph
-from resources.graph.step import Node, Step
-from resources.planning import dependencies as fingerprints
+from resources.digests import digest
+from resources.planning.dependencies import Dependency, Scope, Shape
 from resources.planning.integrity import OutsideFiles, find_damage
 from resources.storage import Folder
 from resources.store.catalog import Catalog
 from resources.store.manifest import WHOLE, Manifest, Stage, Unit
 from resources.store.store import Store
-from transforms.export import CorpusExport, Export
+from transforms.errors import name_some
 
-Fingerprint = dict[str, str]
+Fingerprint = dict[str, str | None]
+"""By cause. None stands for a fact that cannot be known here, and is not compared."""
 
 # The first cause that differs is the one reported.
 CAUSES = {
@@ -32,37 +28,50 @@ CAUSES = {
 
 
 class Plan:
-    def __init__(self, graph: Graph, store: Store, catalog: Catalog, inputs: Folder, *, writer: bool) -> None:
-        self.graph, self.store, self.catalog = graph, store, catalog
-        self._inputs = inputs
+    """`fact(step, cause)` answers for `Scope.FACT`. Without `inputs`, it trusts sizes and opens no file."""
+
+    def __init__(
+        self,
+        shapes: Mapping[str, Shape],
+        fact: Callable[[str, str], str | None],
+        store: Store,
+        catalog: Catalog,
+        inputs: Folder | None = None,
+        *,
+        writer: bool = False,
+    ) -> None:
+        self._shapes, self._fact, self._store, self.catalog = shapes, fact, store, catalog
         self.shards = catalog.shards()
-        found = store.manifests()
-        wanted = {
-            unit for step in graph.steps.values() for stage in step.stages for unit in self.units(step, stage)
-        }
-        self.manifests = {unit: manifest for unit, manifest in found.items() if unit in wanted}
-        self.leftovers = {unit: manifest for unit, manifest in found.items() if unit not in wanted}
+        self.leftovers = store.manifests()
         """The work of withdrawn inputs and dropped steps."""
-        self._damage = find_damage(store, self.manifests, writer=writer)
+        wanted = (
+            unit for step in shapes for stage in shapes[step].stages for unit in self.units(step, stage)
+        )
+        self.manifests = {unit: self.leftovers.pop(unit) for unit in wanted if unit in self.leftovers}
+        checked = {
+            u: m for u, m in self.manifests.items() if inputs or u.stage is shapes[u.step].result_stage
+        }
+        self._damage = find_damage(store, checked, thorough=bool(inputs), writer=writer)
         self._outside = OutsideFiles(store, inputs)
         self._stale: dict[tuple[str, Stage], dict[Unit, str]] = {}
 
-    @cached_property
-    def source_schema(self) -> pa.Schema:
-        return self.graph.source_schema(self.catalog)
-
-    def units(self, step: Step, stage: Stage) -> list[Unit]:
-        return [Unit(step.name, stage, shard) for shard in ([WHOLE] if stage is Stage.WHOLE else self.shards)]
+    def units(self, step: str, stage: Stage) -> list[Unit]:
+        return [Unit(step, stage, shard) for shard in ([WHOLE] if stage is Stage.WHOLE else self.shards)]
 
     def finished(self, unit: Unit) -> Manifest | None:
         """The unit's manifest if its files can be read, stale or not."""
         manifest = self.manifests.get(unit)
         return manifest if manifest and manifest.fingerprint and unit not in self._damage else None
 
-    def results(self, step: Step, stage: Stage | None = None) -> dict[str, Manifest]:
+    def results(self, step: str, stage: Stage | None = None) -> dict[str, Manifest]:
         """By shard."""
-        units = self.units(step, stage or step.result_stage)
+        units = self.units(step, stage or self._shapes[step].result_stage)
         return {unit.shard: manifest for unit in units if (manifest := self.finished(unit))}
+
+    def current(self, step: str) -> dict[str, Manifest]:
+        """The results that are not stale."""
+        stale = {unit.shard for unit in self.stale(step)}
+        return {shard: manifest for shard, manifest in self.results(step).items() if shard not in stale}
 
     def record(self, unit: Unit, manifest: Manifest) -> None:
         self.manifests[unit] = manifest
@@ -71,86 +80,82 @@ class Plan:
         self._stale.clear()
 
     def discard(self, unit: Unit, *, everywhere: bool = False) -> None:
-        self.store.discard(unit, self.manifests.pop(unit), everywhere=everywhere)
+        self._store.discard(unit, self.manifests.pop(unit), everywhere=everywhere)
         self._stale.clear()
 
-    def fingerprints(self, step: Step, stage: Stage) -> dict[Unit, Fingerprint]:
+    def fingerprints(self, step: str, stage: Stage) -> dict[Unit, Fingerprint]:
         """What each unit would be made from, if it were made now."""
-        common = step.identity | {"state": self.graph.state(step)}
-        if step.parent is None:
-            common["schema"] = schema_digest(self.source_schema)
-        if stage in (Stage.DECISIONS, Stage.WHOLE):
-            common["corpus"] = self._corpus_digest(step)
-        if isinstance(step.transform, CorpusExport):
-            # Its files may hold paths that lead from the output to the input.
-            common["place"] = digest(relpath(self._inputs.url, self.store.folder.url))
-        return {unit: common | self._own_causes(step, unit) for unit in self.units(step, stage)}
+        causes = {c: self._digests(step, c, on) for c, on in self._shapes[step].stages[stage].items()}
+        return {unit: {c: of(unit.shard) for c, of in causes.items()} for unit in self.units(step, stage)}
 
-    def _own_causes(self, step: Step, unit: Unit) -> Fingerprint:
-        if unit.stage is Stage.WHOLE:
-            return {}
-        if step.parent is None:
-            return {"input": self.catalog.digests[unit.shard]}
-        causes = {"input": self._digest(Unit(step.parent, Stage.SHARD, unit.shard))}
-        if unit.stage is Stage.SHARD and Stage.DECISIONS in step.stages:
-            causes["decisions"] = self._digest(Unit(step.name, Stage.DECISIONS, unit.shard))
-        return causes
+    def _digests(self, step: str, cause: str, dependency: Dependency) -> Callable[[str], str | None]:
+        """For each shard. Only stored digests go into it, and how it folds many is part of the format."""
+        read = partial(self._stored, ledgers=dependency.scope is Scope.WITH_LEDGERS)
+        match dependency.scope:
+            case Scope.INPUTS:
+                return self.catalog.digests.__getitem__
+            case Scope.SAME_SHARD:
+                return lambda shard: read(Unit(*dependency.on[0], shard))[1]
+            case Scope.FACT:
+                common = self._fact(step, cause)
+            case Scope.ALL_SHARDS:
+                common = digest([read(unit) for on in dependency.on for unit in self.units(*on)])
+            case Scope.WITH_LEDGERS:
+                common = digest({on[0]: [*map(read, self.units(*on))] for on in dependency.on})
+        return lambda _: common
 
-    def _corpus_digest(self, step: Step) -> str:
-        parent = self.graph.parent(step)
-        if isinstance(step.transform, Export):
-            return digest([self.store.folder.url, self.exported_files(step)])
-        if isinstance(step.transform, CorpusExport):
-            return fingerprints.of_lineage({s.name: self.results(s) for s in self.graph.lineage(parent)})
-        return fingerprints.of_corpus(self._digests(parent, Stage.SHARD), self._digests(step, Stage.KEYS))
-
-    def _digests(self, step: Step, stage: Stage) -> list[tuple[str, str]]:
-        return [(unit.shard, self._digest(unit)) for unit in self.units(step, stage)]
-
-    def exported_files(self, step: Step) -> list[str]:
-        return [path for manifest in self.results(step, Stage.SHARD).values() for path in manifest.files]
-
-    def _digest(self, unit: Unit) -> str:
-        return self.manifests[unit].digest if unit in self.manifests else ""
+    def _stored(self, unit: Unit, *, ledgers: bool) -> tuple[str, ...]:
+        manifest = self.manifests.get(unit) or Manifest()
+        return unit.shard, manifest.digest, *[manifest.ledger_digest] * ledgers
 
     def why_outdated(self, unit: Unit, fingerprint: Fingerprint) -> str | None:
-        """Why the unit does not follow from what is upstream of it right now."""
+        """Why the unit does not follow from what is upstream of it right now. Nothing else decides that."""
         manifest = self.manifests.get(unit)
         if manifest is None or not manifest.fingerprint:
             return "not built yet"
         for cause in CAUSES | manifest.fingerprint | fingerprint:
-            if manifest.fingerprint.get(cause) != fingerprint.get(cause):
+            if fingerprint.get(cause, "") not in (None, manifest.fingerprint.get(cause, "")):
                 return CAUSES.get(cause, f"its {cause} changed")
         inputs = self.catalog.inputs
-        if any(
-            source not in inputs or inputs[source].number != n for source, n in manifest.input_numbers.items()
-        ):
+        if any(s not in inputs or inputs[s].number != n for s, n in manifest.input_numbers.items()):
             return "its inputs were numbered anew"
         return self._damage.get(unit) or self._outside.change(unit, manifest)
 
-    def upstream(self, step: Step, stage: Stage) -> dict[Unit, str]:
-        """The stale units of the stage before."""
-        if earlier := step.stages[: step.stages.index(stage)]:
-            return self.stale(step, earlier[-1])
-        return self.stale(self.graph.parent(step), Stage.SHARD) if step.parent else {}
-
-    def stale(self, step: Step, stage: Stage) -> dict[Unit, str]:
+    def stale(self, step: str, stage: Stage | None = None) -> dict[Unit, str]:
         """Outdated units, and those that may become so when stale ones upstream are redone."""
-        if (step.name, stage) not in self._stale:
-            waiting = {unit.shard for unit in self.upstream(step, stage)}
-            waits_for_all = bool(waiting) and stage in (Stage.DECISIONS, Stage.WHOLE)
-            found = self._stale[step.name, stage] = {}
-            for unit, fingerprint in self.fingerprints(step, stage).items():
-                if reason := self.why_outdated(unit, fingerprint):
-                    found[unit] = reason
-                elif waits_for_all or unit.shard in waiting:
-                    found[unit] = "may change, since something before it is stale"
-        return self._stale[step.name, stage]
+        stage = stage or self._shapes[step].result_stage
+        if (step, stage) not in self._stale:
+            waiting: set[str] = set()
+            for dependency in self._shapes[step].stages[stage].values():
+                if found := {unit.shard for on in dependency.on for unit in self.stale(*on)}:
+                    waiting |= found if dependency.scope is Scope.SAME_SHARD else {WHOLE, *self.shards}
+            waits = dict.fromkeys(waiting, "may change, since something before it is stale")
+            self._stale[step, stage] = {
+                unit: reason
+                for unit, fingerprint in self.fingerprints(step, stage).items()
+                if (reason := self.why_outdated(unit, fingerprint) or waits.get(unit.shard))
+            }
+        return self._stale[step, stage]
 
-    def stale_shards(self, node: Node) -> dict[str, str]:
-        """Shard -> reason, with WHOLE for a part of the asset that spans all shards."""
-        stale = (self.stale(node.step, stage) for stage in reversed(node.stages))
-        return {unit.shard: reason for units in stale for unit, reason in units.items()}
+    def stale_reads(self, step: str, stage: Stage) -> str | None:
+        """Work on all shards would be wrong if it were done on some. Names the other step's that are not ready."""
+        for dependency in self._shapes[step].stages[stage].values():
+            for on in reversed(dependency.on) if dependency.scope is not Scope.SAME_SHARD else ():
+                if on[0] != step and (stale := self.stale(*on)):
+                    return (
+                        f"these shards of {on[0]} are missing or stale: {name_some(u.shard for u in stale)}"
+                    )
+        return None
 
-    def stale_nodes(self, nodes: Iterable[Node]) -> list[Node]:
-        return [node for node in nodes if self.stale_shards(node)]
+    def missing_read(self, unit: Unit, fingerprint: Fingerprint) -> str | None:
+        """Why the work on one shard cannot begin."""
+        for dependency in self._shapes[unit.step].stages[unit.stage].values():
+            if dependency.scope is Scope.SAME_SHARD:
+                read = Unit(*dependency.on[0], unit.shard)
+                if read.step != unit.step and not self.finished(read):
+                    return f"this shard of {read.step} is missing or damaged. Materialize it first"
+                # Decisions about these very rows will do, even if other shards have changed since.
+                shared = {c: fingerprint.get(c) for c in self._shapes[read.step].stages[read.stage]}
+                if read.step == unit.step and self.why_outdated(read, shared):
+                    return f"{read.step}_index is older than this shard. Materialize it first"
+        return None

@@ -1,9 +1,12 @@
 """All that a runtime has to offer."""
 
+import os
 import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from transforms.errors import UsageError
@@ -13,6 +16,7 @@ Result = TypeVar("Result")
 Check = Callable[[], str | None]
 """Runs on a worker, and says what keeps that one from working."""
 
+CGROUP = "/sys/fs/cgroup"
 # One worker has one core. Left alone, each of these libraries would start a thread for every core.
 WORKER_ENVIRONMENT = {
     "OMP_NUM_THREADS": "1",
@@ -54,6 +58,16 @@ def attempt(function: Callable[[Task], Result], task: Task) -> Result | Failure:
     except BaseException as error:  # sys.exit() and panics of Rust libraries are no Exceptions.
         where = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
         return Failure(f"{type(error).__name__}: {error}{where}", traceback.format_exc())
+
+
+def cpu_count() -> int:
+    """The cores that this process may use, within a container's quota."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        with suppress(OSError, ValueError):  # There is no such file, or the quota is `max`.
+            quota, period = map(int, " ".join(Path(CGROUP, name).read_text() for name in files).split())
+            cores = min(cores, -(-quota // period)) if quota > 0 else cores
+    return cores
 
 
 class Executor(ABC):

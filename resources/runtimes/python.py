@@ -15,9 +15,7 @@ from contextlib import suppress
 from multiprocessing.connection import wait
 from typing import Any
 
-from loky import cpu_count
-
-from resources.runtimes.base import WORKER_ENVIRONMENT, Executor, Failure, Needs, Result, Task
+from resources.runtimes.base import WORKER_ENVIRONMENT, Executor, Failure, Needs, Result, Task, cpu_count
 
 TRIES = 2
 

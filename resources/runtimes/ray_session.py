@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-import loky
-
+from resources.runtimes.base import cpu_count
 from resources.runtimes.remote import environment, require_listener, signals_kept
 from resources.runtimes.replacing import replaced
 from transforms.errors import UsageError, first_line, one_line
@@ -54,7 +53,7 @@ def connected(address: str | None, workers: int | None) -> Iterator[tuple[Any, b
 def _start_private(ray: Any, workers: int | None) -> None:
     for tries in range(1, START_TRIES + 1):
         try:
-            _init_on_loopback(ray, workers or loky.cpu_count())
+            _init_on_loopback(ray, workers or cpu_count())
             break
         except Exception as error:
             if tries == START_TRIES:

@@ -16,8 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-import loky
-
+from resources.runtimes.base import cpu_count
 from resources.runtimes.python import TRIES
 from resources.runtimes.remote import environment, require_listener, signals_kept
 from transforms.caches import cache_folder
@@ -109,7 +108,7 @@ def _configured_master(settings: Mapping[str, Any], workers: int | None, log: Pa
     if not master.startswith("local"):
         _stop_jvm()  # It is held to loopback.
     elif workers or master == NO_MASTER:
-        return f"local[{workers or loky.cpu_count()},{TRIES}]"
+        return f"local[{workers or cpu_count()},{TRIES}]"
     return master
 
 

@@ -11,9 +11,8 @@ from uuid import uuid4
 import pyarrow.parquet as pq
 
 from resources.digests import digest
-from resources.kinds.whole import sort_chunk
 from resources.planning.plan import Plan
-from resources.runtimes.base import Failure, Task
+from resources.runtimes.base import Failure, Task, attempt
 from resources.shuffle.partitioner import (
     Partitioner,
     Scratch,
@@ -23,13 +22,13 @@ from resources.shuffle.partitioner import (
     scatter,
 )
 from resources.shuffle.settled import ShardState, digest_groups, recall_shard, unsettled
-from resources.shuffle.tasks import Callback, reduce_bucket, visit_shard
+from resources.shuffle.tasks import Callback, reduce_bucket, sort_chunk, visit_shard
 from resources.store.identity import pieces_table
+from resources.store.layout import TEMPORARY, keys_path
 from resources.store.manifest import Stage
-from resources.store.store import TEMPORARY, keys_path
 from resources.tasks.setup import StepSetup
 from resources.tasks.workers import Workers
-from transforms.corpus import PartitionedTable
+from transforms.corpus import CorpusTransform, PartitionedTable
 
 SMALLEST_BUCKET_BYTES = 64 << 10
 
@@ -44,7 +43,7 @@ def open_rounds(setup: StepSetup, plan: Plan, workers: Workers, shard_size: int)
     scratch = Scratch(setup.store.folder, f"{TEMPORARY}/{uuid4().hex}")
     try:
         with scratch.folder.staging(scratch.prefix) as staged:
-            pq.write_table(pieces_table(plan.catalog, list(plan.shards)), staged)
+            pq.write_table(pieces_table(plan.catalog), staged)
             scratch.folder.publish(staged, scratch.ranking_path, durable=False)
         yield Rounds(setup, workers, scratch, plan, max(shard_size, SMALLEST_BUCKET_BYTES))
     finally:
@@ -58,7 +57,7 @@ class Rounds:
         self, setup: StepSetup, workers: Workers, scratch: Scratch, plan: Plan, bucket_bytes: int
     ) -> None:
         self.scratch, self.digested = scratch, StoredTable([])
-        self._plan, keys = plan, plan.results(setup.step, Stage.KEYS)
+        self._plan, keys = plan, plan.results(setup.step.name, Stage.KEYS)
         self.keys = StoredTable(
             [
                 ShuffleFile(keys_path(setup.step.name, s), m.rows_out, m.bytes_out, True)
@@ -73,6 +72,13 @@ class Rounds:
             bucket_bytes,
         )
         self._names = map(str, count())
+        self._failed: RoundFailed | None = None
+
+    def decide(self) -> PartitionedTable:
+        decided = attempt(cast(CorpusTransform, self._setup.step.transform).decide, self)
+        if isinstance(decided, Failure):
+            raise self._failed or RoundFailed(decided)
+        return decided
 
     def fits_one_bucket(self, table: PartitionedTable) -> bool:
         return _stored(table).bytes <= self._bucket_bytes
@@ -107,13 +113,13 @@ class Rounds:
 
     def _buckets_for_documents(self, documents: int) -> int:
         """What a visit says of a document is taken to weigh as much as an average one's text and keys."""
-        keys = self._plan.results(self._setup.step, Stage.KEYS).values()
+        keys = self._plan.results(self._setup.step.name, Stage.KEYS).values()
         share = documents / sum(manifest.rows_in for manifest in keys)
         return ceil(share * sum(m.bytes_in + m.bytes_out for m in keys) / self._bucket_bytes)
 
     def _shard_states(self) -> dict[str, ShardState]:
         keys, decided = (
-            self._plan.results(self._setup.step, stage) for stage in (Stage.KEYS, Stage.DECISIONS)
+            self._plan.results(self._setup.step.name, stage) for stage in (Stage.KEYS, Stage.DECISIONS)
         )
         return {
             shard: ShardState(int(digest([made.fingerprint, made.digest])[:16], 16), shard in decided)
@@ -122,8 +128,12 @@ class Rounds:
 
     @contextmanager
     def by_shard(self, table: PartitionedTable) -> Iterator[dict[str, StoredBucket]]:
-        with self._buckets(table, None, len(self._shards)) as buckets:
-            yield dict(zip(self._shards, buckets, strict=True))
+        """A shard that holds only later parts of a malformed input has no bucket of its own."""
+        names = self.scratch.ranking.shards
+        with self._buckets(table, None, len(names)) as buckets:
+            yield dict.fromkeys(self._shards, StoredBucket(self.scratch, [])) | dict(
+                zip(names, buckets, strict=True)
+            )
 
     def sorted_runs(self, table: PartitionedTable) -> Sequence[ShuffleFile]:
         chunks = _stored(table).chunks
@@ -158,7 +168,8 @@ class Rounds:
         results = dict(self._workers.run(step, function, dict(enumerate(tasks)), step.nodes[0].name))
         for result in results.values():
             if isinstance(result, Failure):
-                raise RoundFailed(result)
+                self._failed = RoundFailed(result)
+                raise self._failed
         return StoredTable([chunk for _, chunk in sorted(results.items()) if isinstance(chunk, ShuffleFile)])
 
     def _callback(self, function: Callable[..., Any]) -> Callback:

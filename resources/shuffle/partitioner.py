@@ -136,7 +136,7 @@ class Partitioner:
         if self.by:
             buckets = frame[self.by].hash().to_numpy() % np.uint64(self.count)
         else:
-            buckets = self.scratch.ranking.shard_of(frame[DOC].to_numpy())
+            buckets = self.scratch.ranking.shard_places(frame[DOC].to_numpy())
         # NumPy sorts narrow integers by radix, in linear time.
         return np.asarray(buckets, np.min_scalar_type(self.count))
 

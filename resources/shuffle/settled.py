@@ -13,7 +13,7 @@ import pyarrow as pa
 import xxhash
 
 from resources.shuffle.partitioner import ShuffleFile, StoredBucket, to_batches
-from resources.store.store import decisions_path, group_digests_path
+from resources.store.layout import decisions_path, group_digests_path
 from resources.store.tables import read_table
 from resources.tasks.setup import StepSetup
 from transforms.corpus import DOC, Bucket

@@ -131,6 +131,12 @@ class Catalog(_Strict):
             if record.parts
         }
 
+    def note_damage(self, errors: Mapping[str, str]) -> None:
+        """Damage that one part of a split input has met takes the whole input, as it would unsplit."""
+        for source, error in errors.items():
+            if len(self.inputs[source].shards) > 1:
+                self.inputs[source].error = self.inputs[source].error or error
+
     def drop_unused(self) -> None:
         schemas = {part.schema_digest for record in self.inputs.values() for part in record.parts}
         shards = {shard for record in self.inputs.values() for shard in record.shards}

@@ -36,21 +36,21 @@ def _renumbered(docs: Docs, new_numbers: Docs) -> Docs:
     return renumbered
 
 
-def pieces_table(catalog: Catalog, shards: list[str]) -> pa.Table:
+def pieces_table(catalog: Catalog) -> pa.Table:
     """What `Ranking` is built from: a row for each piece, in corpus order."""
-    shard_index = {shard: index for index, shard in enumerate(shards)}
-    return pa.Table.from_pylist(
-        [
-            {
-                "source": piece.source,
-                "number": piece.record.number,
-                "part": piece.part.index,
-                "first_position": piece.part.first_position,
-                "shard": shard_index[shard],
-            }
-            for shard, piece in catalog.pieces()
-        ]
-    )
+    rows = [
+        {
+            "source": p.source,
+            "number": p.record.number,
+            "part": p.part.index,
+            "start": p.part.first_position,
+            "shard": s,
+        }
+        for s, p in catalog.pieces()
+        # The parts of a malformed input all start at 0, and the first holds its ledger row.
+        if p.part.index == 0 or p.record.parts
+    ]
+    return pa.Table.from_pylist(rows)
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,8 @@ class Ranking:
     rank_of_number: Docs
     piece_starts: Docs
     piece_shards: Docs
+    """As places in `shards`."""
+    shards: list[str]
 
     @classmethod
     def of(cls, pieces: pa.Table) -> Self:
@@ -72,9 +74,11 @@ class Ranking:
         )
         rank_of_number = np.zeros(numbers.max() + 1, np.int64)
         rank_of_number[numbers] = np.arange(len(numbers))
-        starts = (np.cumsum(is_first) - 1) << POSITION_BITS | pieces["first_position"].to_numpy()
+        starts = (np.cumsum(is_first) - 1) << POSITION_BITS | pieces["start"].to_numpy()
         rank_of_source = {source: rank for rank, source in enumerate(sources.to_pylist())}
-        return cls(sources, numbers, rank_of_source, rank_of_number, starts, pieces["shard"].to_numpy())
+        shards = pieces["shard"].combine_chunks().dictionary_encode()
+        places = shards.indices.to_numpy(), shards.dictionary.to_pylist()
+        return cls(sources, numbers, rank_of_source, rank_of_number, starts, *places)
 
     def ranked(self, numbered: Docs) -> Docs:
         return _renumbered(numbered, self.rank_of_number)
@@ -82,8 +86,27 @@ class Ranking:
     def numbered(self, ranked: Docs) -> Docs:
         return _renumbered(ranked, self.numbers)
 
-    def shard_of(self, ranked: Docs) -> Docs:
+    def docs(self, table: pa.Table) -> Docs:
+        return doc_numbers(table, self.rank_of_source.__getitem__)
+
+    def doc(self, source: str, position: int) -> int:
+        return self.rank_of_source[source] << POSITION_BITS | position
+
+    def identity(self, doc: int) -> tuple[str, int]:
+        return self.sources[doc >> POSITION_BITS].as_py(), doc & POSITION_MASK
+
+    def shard_places(self, ranked: Docs) -> Docs:
         return self.piece_shards[np.searchsorted(self.piece_starts, ranked, side="right") - 1]
+
+    def shard_of(self, doc: int) -> str:
+        return self.shards[self.shard_places(np.array([doc]))[0]]
+
+    def stretches(self) -> list[tuple[str, str]]:
+        """The corpus as stretches that each lie in one shard: that shard, and the stretch's last input."""
+        ends = np.flatnonzero(np.diff(self.piece_shards, append=-1))
+        return [
+            (self.shards[self.piece_shards[e]], self.identity(int(self.piece_starts[e]))[0]) for e in ends
+        ]
 
 
 @lru_cache(maxsize=1)

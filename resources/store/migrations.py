@@ -1,16 +1,15 @@
 """All that is known about older stored formats. Each function may be applied twice."""
 
 import re
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from resources.digests import digest
 from resources.discretion import discreet, discreet_transform
-
-if TYPE_CHECKING:
-    from resources.store.store import Store
+from resources.store.layout import MANIFESTS
 
 Json = dict[str, Any]
+Store = Any
+"""Migrations see its records as plain JSON, since today's classes may not fit them."""
 
 _OLD_CARD, _CARD, _PUBLISHED = "README.md", "_publish/README.md", "_meta/report.json"
 _GENERATED = re.compile(
@@ -24,7 +23,7 @@ _GENERATED = re.compile(
 )
 
 
-def _catalog(catalog: Json, load: Callable[[str], Json]) -> Json:
+def _catalog(catalog: Json, store: Store) -> Json:
     """Format 1 kept no digest of each shard's inputs, and named the input in the recipe's record."""
     pieces: dict[str, list[object]] = {}
     for source, record in sorted(catalog.get("inputs", {}).items()):
@@ -34,22 +33,47 @@ def _catalog(catalog: Json, load: Callable[[str], Json]) -> Json:
             pieces.setdefault(shard, []).append((source, record.get("sha256"), record.get("error"), part))
             start += parts[index].get("span", 0) if parts else 0
     digests = {shard: digest(found) for shard, found in pieces.items()}
-    return {"digests": digests, "location": load("_meta/pipeline.json").get("input", "")} | catalog
+    return {"digests": digests, "location": store.load_json("_meta/pipeline.json").get("input", "")} | catalog
 
 
-def _record(record: Json, load: Callable[[str], Json]) -> Json:
-    """Format 1 kept secrets and local paths among the options."""
+def _record(record: Json, store: Store) -> Json:
+    """Format 1 kept secrets and local paths among the options, and no shapes."""
+    ancestors: dict[str | None, list[str]] = {None: []}
     for step in record["steps"]:
+        ancestors[step["name"]] = [*ancestors[step["parent"]], step["name"]]
+        step["shape"] = step.get("shape") or _shape(step, ancestors[step["parent"]], store)
         step["options"] = discreet(step["options"], foreign=":" in step["transform"])
         step["transform"] = discreet_transform(step["transform"])
     return record
+
+
+def _shape(step: Json, ancestors: list[str], store: Store) -> Json:
+    """The stages that have manifests tell a step's kind."""
+    name, parent = step["name"], [step["parent"], "shard"]
+    built = {path.split("/")[3] for path in store.folder.list(f"{MANIFESTS}/{name}")}
+    shard = {"input": {"scope": "same shard", "on": [parent]} if ancestors else {"scope": "inputs"}}
+    corpus = {"corpus": {"scope": "all shards", "on": [parent, [name, "keys"]]}}
+    stages = {"shard": shard | ({} if ancestors else {"schema": {"scope": "fact"}})}
+    if "keys" in built and step["gives_documents"]:
+        decisions = {"decisions": {"scope": "same shard", "on": [[name, "decisions"]]}}
+        stages = {"keys": shard, "decisions": shard | corpus, "shard": shard | decisions}
+    elif "keys" in built:
+        stages = {"keys": shard, "whole": corpus}
+    elif built == {"whole"}:
+        on = [[ancestor, "shard"] for ancestor in ancestors]
+        stages = {"whole": {"corpus": {"scope": "all shards with their ledgers", "on": on}}}
+    elif step["is_export"]:
+        stages["whole"] = {}
+    own = {cause: {"scope": "fact"} for cause in ("code", "options", "state")}
+    gives = "documents" if step["gives_documents"] else "files" if step["is_export"] else "rows"
+    return {"gives": gives, "stages": {stage: own | causes for stage, causes in stages.items()}}
 
 
 RECORDS = {"_meta/catalog.json": _catalog, "_meta/pipeline.json": _record}
 """Applied whenever such a record of format 1 is read, so that an output opens without being written to."""
 
 
-def rewrite(store: "Store") -> None:
+def rewrite(store: Store) -> None:
     """Makes an output of format 1 one of format 2. The caller holds the lock, and notes the format last."""
     for path in RECORDS:
         if content := store.load_json(path):
@@ -58,7 +82,7 @@ def rewrite(store: "Store") -> None:
     _move_card(store)
 
 
-def _list_files(store: "Store") -> None:
+def _list_files(store: Store) -> None:
     """Only manifests said which files are ours. Where they are lost, the layout tells."""
     steps = store.load_json("_meta/pipeline.json").get("steps", [])
     shards = store.load_json("_meta/catalog.json").get("digests", {})
@@ -74,7 +98,7 @@ def _list_files(store: "Store") -> None:
     store.note_files(found | store.noted_files())
 
 
-def _move_card(store: "Store") -> None:
+def _move_card(store: Store) -> None:
     """It headed the whole output, and quoted the top words. What the user wrote into it moves along."""
     published = store.load_json(_PUBLISHED)
     if _OLD_CARD not in published.get("checksums", {}):

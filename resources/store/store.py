@@ -1,31 +1,32 @@
-"""The output folder: its layout, its one writer, and how results get into it whole or not at all."""
+"""The output folder: its format, its one writer, and its records."""
 
 import json
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from resources.digests import checksum
-from resources.inputs.listing import Inputs
 from resources.storage import Folder, open_folder, split_file
 from resources.storage.folder import Locked
-from resources.store import migrations
 from resources.store.catalog import CATALOG_FILE, Catalog
-from resources.store.manifest import Manifest, Stage, StoredFile, Unit
+from resources.store.layout import (
+    FILES_FILE,
+    FORMAT_FILE,
+    LOCK_FILE,
+    MANIFESTS,
+    TEMPORARY,
+    manifest_path,
+    reads_path,
+)
+from resources.store.manifest import Manifest, Stage, Unit
+from resources.store.migrations import RECORDS, rewrite
 from transforms.errors import UsageError
 
 FORMAT = 2
-FORMAT_FILE = "_meta/format.json"
-FILES_FILE = "_meta/files.json"
-LOCK_FILE = "_meta/lock"
-MANIFESTS = "_meta/manifests"
-TEMPORARY = "_meta/tmp"
-OWN_FOLDERS = ("export", "_meta", "_publish", "_removed")
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -39,43 +40,11 @@ class _Format(BaseModel):
     pipeline: str = ""
 
 
-def rows_path(step: str, shard: str) -> str:
-    return f"{step}/{shard}.parquet"
-
-
-def ledger_path(step: str, shard: str) -> str:
-    return f"_removed/{step}/{shard}.parquet"
-
-
-def export_folder(step: str) -> str:
-    return f"export/{step}"
-
-
-def keys_path(step: str, shard: str) -> str:
-    return f"_meta/index/{step}/keys/{shard}.arrow"
-
-
-def decisions_path(step: str, shard: str) -> str:
-    return f"_meta/index/{step}/decisions/{shard}.parquet"
-
-
-def group_digests_path(step: str, shard: str) -> str:
-    return f"_meta/index/{step}/group_digests/{shard}.parquet"
-
-
-def reads_path(unit: Unit) -> str:
-    return f"_meta/reads/{unit.step}/{unit.stage}/{unit.shard}.json"
-
-
-def _manifest_path(unit: Unit) -> str:
-    return f"{MANIFESTS}/{unit.step}/{unit.stage}/{unit.shard}.json"
-
-
 @dataclass(frozen=True)
 class Store:
     folder: Folder
-    inputs: Inputs | None = None
-    """What must never be written to."""
+    is_input: Callable[[str], bool] | None = None
+    """Tells the paths and URLs that must never be written to."""
 
     def check_format(self, pipeline: str | None = None) -> bool:
         """Whether this is an output already. Refuses one of a newer format or of another pipeline."""
@@ -106,7 +75,7 @@ class Store:
                 self.check_format(pipeline)
                 if self._is_old():
                     if self.catalog().inputs:
-                        migrations.rewrite(self)
+                        rewrite(self)
                     self.save(FORMAT_FILE, _Format(format=FORMAT, pipeline=pipeline))
             except OSError as error:
                 raise UsageError(f"Cannot write to the output {self.folder.url}: {error}") from error
@@ -165,8 +134,8 @@ class Store:
             FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError, AttributeError
         ):
             content = {**json.loads(self.folder.read(path))}
-            upgrade = migrations.RECORDS.get(path)
-            return upgrade(content, self.load_json) if upgrade and self._is_old() else content
+            upgrade = RECORDS.get(path)
+            return upgrade(content, self) if upgrade and self._is_old() else content
         return {}
 
     def save(self, path: str, record: BaseModel) -> None:
@@ -198,10 +167,9 @@ class Store:
             folder.delete([name])
 
     def spare_input(self, location: str) -> None:
-        if self.inputs and self.inputs.covers(location):
+        if self.is_input and self.is_input(location):
             raise UsageError(
-                f"The export {location} would overwrite or join the input {self.inputs.location}. "
-                "Change its path, or pass -o."
+                f"The export {location} would overwrite or join the input. Change its path, or pass -o."
             )
 
     def manifests(self) -> dict[Unit, Manifest]:
@@ -214,10 +182,10 @@ class Store:
         return dict(zip(units, self.folder.each(self.manifest, units), strict=True))
 
     def manifest(self, unit: Unit) -> Manifest:
-        return self.load(_manifest_path(unit), Manifest) or Manifest()
+        return self.load(manifest_path(unit), Manifest) or Manifest()
 
     def save_manifest(self, unit: Unit, manifest: Manifest) -> None:
-        self.save(_manifest_path(unit), manifest)
+        self.save(manifest_path(unit), manifest)
 
     def folder_of(self, manifest: Manifest) -> Folder:
         return open_folder(manifest.folder) if manifest.folder else self.folder
@@ -226,64 +194,4 @@ class Store:
         """Files in another folder were delivered to the user, and as a rule outlive their step."""
         self.delete(manifest.locations() if everywhere or not manifest.folder else [])
         self.delete([reads_path(unit)] if manifest.reads_digest else [])
-        self.delete([_manifest_path(unit)])
-
-    @contextmanager
-    def transaction(self, unit: Unit, elsewhere: str | None = None) -> Iterator["Transaction"]:
-        with ExitStack() as cleanup:
-            yield Transaction(self, unit, cleanup, elsewhere)
-
-
-class Transaction:
-    """Stages one unit's files, then puts them in place and writes the manifest last."""
-
-    def __init__(self, store: Store, unit: Unit, cleanup: ExitStack, elsewhere: str | None) -> None:
-        self._store, self._unit, self._cleanup, self._elsewhere = store, unit, cleanup, elsewhere
-        self._staged: dict[str, Path] = {}
-
-    def create(self, path: str) -> Path:
-        """A local path at which to write what will be the store's file `path`."""
-        if path not in self._staged:
-            self._staged[path] = self._cleanup.enter_context(self._store.folder.staging(TEMPORARY))
-        return self._staged[path]
-
-    def checksums(self) -> dict[str, str]:
-        sums = {}
-        for path, staged in self._staged.items():
-            with staged.open("rb") as file:
-                sums[path] = checksum(file)
-        return sums
-
-    def commit(self, manifest: Manifest, checksums: dict[str, str] | None = None) -> Manifest:
-        store, unit = self._store, self._unit
-        old, checksums = store.manifest(unit), checksums or self.checksums()
-        manifest.folder = self._elsewhere
-        folder = store.folder_of(manifest)
-        new = self._staged.keys() - (old.files.keys() if old.folder == self._elsewhere else ())
-        for path in sorted(self._staged) if self._elsewhere else ():
-            store.spare_input(folder.locate(path))
-        for path in sorted(new):
-            # An earlier output may have delivered the very same file, and then nothing is lost.
-            if folder.stat(path) and not (self._elsewhere and _holds(folder, path, checksums[path])):
-                raise UsageError(
-                    f"{folder.locate(path)} is in the way: you made it, or another shard did. "
-                    "A run replaces only its own files."
-                )
-        if old.folder != self._elsewhere:
-            store.delete([] if old.folder else old.locations())
-            old = Manifest()
-        if new:
-            # Claim new names first, so that a crash leaves no file that nobody may delete.
-            claims = dict.fromkeys([*old.files, *self._staged], StoredFile())
-            store.save_manifest(unit, Manifest(files=claims, folder=self._elsewhere))
-        for path, file_checksum in checksums.items():
-            info = folder.publish(self._staged[path], path)
-            manifest.files[path] = StoredFile(size=info.size, stamp=info.stamp, checksum=file_checksum)
-        folder.delete(old.files.keys() - manifest.files.keys())
-        store.save_manifest(unit, manifest)
-        return manifest
-
-
-def _holds(folder: Folder, path: str, content_checksum: str) -> bool:
-    with folder.open(path) as file:
-        return checksum(file) == content_checksum
+        self.delete([manifest_path(unit)])

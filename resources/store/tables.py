@@ -1,6 +1,6 @@
-"""Reads and writes the store's Parquet files, a row group at a time."""
+"""Writes the store's Parquet files, a row group at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
@@ -17,22 +17,9 @@ from transforms.columns import BATCH_BYTES, BATCH_ROWS, is_text
 SHORT_VALUE_BYTES = 200
 
 
-def read_batches(folder: Folder, path: str, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
-    with folder.open_arrow(path) as source:
-        file = pq.ParquetFile(source)
-        for index in range(file.num_row_groups):
-            if len(batch := file.read_row_group(index, columns, use_threads=False)):
-                yield batch
-
-
 def read_table(folder: Folder, path: str, columns: Sequence[str] | None = None) -> pa.Table:
     with folder.open_arrow(path) as source:
         return pq.ParquetFile(source).read(columns, use_threads=False)
-
-
-def read_schema(folder: Folder, path: str) -> pa.Schema:
-    with folder.open_arrow(path) as source:
-        return pq.read_schema(source)
 
 
 def text_bytes(table: pa.Table, column: str) -> int:

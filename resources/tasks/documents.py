@@ -5,9 +5,10 @@ from collections.abc import Iterable
 
 import pyarrow as pa
 
+from resources.store.layout import ledger_folder, rows_path
 from resources.store.manifest import Manifest, Unit
-from resources.store.store import Transaction, ledger_path, rows_path
 from resources.store.tables import TableWriter, text_bytes
+from resources.store.transaction import Transaction
 from resources.tasks.setup import StepSetup
 from transforms.columns import value_counts
 from transforms.outcome import LEDGER
@@ -24,7 +25,7 @@ def write_documents(
     reasons: Counter[str] = Counter()
     with (
         TableWriter(transaction.create(rows_path(unit.step, unit.shard)), setup.schema) as rows,
-        TableWriter(transaction.create(ledger_path(unit.step, unit.shard)), LEDGER) as ledger,
+        TableWriter(transaction.create(rows_path(ledger_folder(unit.step), unit.shard)), LEDGER) as ledger,
     ):
         for kept, removed in outcomes:
             if kept is not None:

@@ -15,9 +15,11 @@ from resources.digests import canonical_json, digest
 from resources.graph.step import Step
 from resources.planning.integrity import outside_location, outside_path, outside_stamp
 from resources.storage import Folder, split_file
+from resources.store.layout import reads_path
 from resources.store.manifest import Manifest, Unit
-from resources.store.store import Store, reads_path, rows_path
-from resources.store.tables import read_batches, text_bytes
+from resources.store.reader import AssetReader
+from resources.store.store import Store
+from resources.store.tables import text_bytes
 from transforms import models
 from transforms.base import Transform
 from transforms.errors import UsageError
@@ -43,7 +45,7 @@ class StepSetup:
 
     def parent_batches(self, shard: str) -> Iterator[pa.Table]:
         assert self.step.parent
-        return read_batches(self.store.folder, rows_path(self.step.parent, shard))
+        return AssetReader(self.store.folder, self.step.parent).batches(shards=[shard])
 
 
 @lru_cache(maxsize=1)
@@ -66,7 +68,7 @@ def warm_up(steps: Iterable[Step]) -> None:
 @dataclass(frozen=True)
 class UnitTask:
     unit: Unit
-    fingerprint: dict[str, str]
+    fingerprint: Mapping[str, str | None]
     input_numbers: Mapping[str, int]
 
 
@@ -74,7 +76,7 @@ class UnitContext:
     """One unit in the making. It is the transform's context, and gathers the manifest."""
 
     def __init__(self, setup: StepSetup, task: UnitTask) -> None:
-        self.manifest = Manifest(fingerprint=task.fingerprint)
+        self.manifest = Manifest.model_validate({"fingerprint": task.fingerprint})
         self._setup, self._task = setup, task
         self._stats: Counter[str] = Counter()
         self._reads: dict[str, str | None] = {}

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Rows
 from dpk_assets.explain.report.histogram import Floats, Histogram
 from dpk_assets.explain.report.measures import glimpse, is_numeric, numbers
 from resources.store.manifest import WHOLE
@@ -27,8 +26,6 @@ class Languages:
     others: int
     """Documents in all other languages."""
     total: int
-    are_tags: bool
-    """Whether the names are language tags such as `en`, found by lang_id."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +48,7 @@ def languages(output: Output) -> list[Languages]:
     tagged = [s.options["output_lang_column_name"] for s in output.main_line if s.transform == "lang_id"]
     found = []
     for column in dict.fromkeys([*tagged, CODE_LANGUAGE]):
-        tables = (Rows(output, step) for step in reversed(output.main_line))
+        tables = (output.rows(step) for step in reversed(output.main_line))
         if not (rows := next((rows for rows in tables if rows.has_text(column)), None)):
             continue
         counts: Counter[str] = Counter()
@@ -60,20 +57,16 @@ def languages(output: Output) -> list[Languages]:
         ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
         others = sum(count for _, count in ranked[MOST_LANGUAGES:])
         if counts:
-            found.append(
-                Languages(
-                    rows.step.name, column, ranked[:MOST_LANGUAGES], others, counts.total(), column in tagged
-                )
-            )
+            found.append(Languages(rows.name, column, ranked[:MOST_LANGUAGES], others, counts.total()))
     return found
 
 
 def lengths(output: Output) -> Lengths | None:
     """In tokens once there are tokens, and else in bytes."""
-    rows = Rows(output, output.main_line[-1])
+    rows = output.rows(output.main_line[-1])
     tokenized = any(step.transform == "tokenization" for step in output.main_line)
     in_tokens = tokenized and is_numeric(rows.schema, "token_count")
-    column = "token_count" if in_tokens else rows.step.options["text_column"]
+    column = "token_count" if in_tokens else output.main_line[-1].options["text_column"]
     if not in_tokens and not rows.has_text(column):
         return None
 
@@ -85,7 +78,7 @@ def lengths(output: Output) -> Lengths | None:
     for values in map(measure, rows.batches([column])):
         histogram.kept += histogram.count(values)
         total += int(values.sum())
-    return Lengths(rows.step.name, "token" if in_tokens else "byte", histogram, total)
+    return Lengths(rows.name, "token" if in_tokens else "byte", histogram, total)
 
 
 def words(output: Output) -> list[Words]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpk_assets.explain.documents import texts_before, titles
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Rows, texts_before, titles
 from dpk_assets.explain.report.losses import Rule, StepLosses, scattered
 from dpk_assets.explain.report.thumbnails import Thumbnail, thumbnails
 from dpk_assets.explain.why.stories import Original, originals
@@ -97,7 +97,7 @@ def kept_pictures(output: Output) -> list[Quote]:
     if step is None:
         return []
     chosen = np.empty(0, np.int64)
-    for batch in Rows(output, step).batches(IDENTITY.names):
-        docs = np.concatenate([chosen, output.docs(batch)])
+    for batch in output.rows(step).batches(IDENTITY.names):
+        docs = np.concatenate([chosen, output.ranking.docs(batch)])
         chosen = docs[np.argsort(scattered(docs))[:KEPT_PICTURES]]
     return [quote for quote in quotes(output, step, sorted(chosen.tolist())).values() if quote.pictures]

@@ -34,7 +34,7 @@ def funnel(output: Output, removed_bytes: Mapping[str, int]) -> dict[str, StepFi
         # Tokens stand for the text that they were made from.
         if step.parent and not bytes_in and output.is_complete(step):
             bytes_in = figures[step.parent].bytes_out
-        if step.parent and step.options["text_column"] not in output.schema(step).names:
+        if step.parent and step.options["text_column"] not in output.rows(step).schema.names:
             bytes_out = bytes_in - removed_bytes.get(name, 0)
         counts: Counter[str] = Counter()
         for manifest in results:

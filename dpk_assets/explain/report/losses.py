@@ -8,7 +8,6 @@ import polars as pl
 import pyarrow as pa
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Rows
 from resources.graph.record import StepRecord
 from resources.store.identity import POSITION_BITS, Docs
 from transforms.columns import IDENTITY, POSITION, SOURCE
@@ -88,7 +87,7 @@ def scattered(docs: Docs) -> Docs:
 
 
 def step_losses(output: Output, step: StepRecord) -> StepLosses:
-    ledger, losses = Rows(output, step, removed=True), StepLosses(np.zeros(len(output.sources), np.int64))
+    ledger, losses = output.rows(step).ledger(), StepLosses(np.zeros(len(output.sources), np.int64))
     if not ledger.shards:
         return losses
     rules = _Running(
@@ -103,7 +102,7 @@ def step_losses(output: Output, step: StepRecord) -> StepLosses:
         )
     )
     for batch in ledger.batches([name for name in LEDGER.names if name not in ("title", "step")]):
-        docs = output.docs(batch)
+        docs = output.ranking.docs(batch)
         losses.by_input += np.bincount(docs >> POSITION_BITS, minlength=len(output.sources))
         frame = pl.DataFrame(batch.select([*_RULE, "detail", "bytes", "value"])).with_columns(
             doc=docs, order=scattered(docs), kept=_kept(output, batch), documents=pl.lit(1, pl.Int64)
@@ -129,15 +128,17 @@ def _kept(output: Output, ledger: pa.Table) -> pl.Series:
         is_duplicate
     )
     return (
-        kept.scatter(np.flatnonzero(is_duplicate.to_numpy()), output.docs(originals)) if originals else kept
+        kept.scatter(np.flatnonzero(is_duplicate.to_numpy()), output.ranking.docs(originals))
+        if originals
+        else kept
     )
 
 
 def input_losses(output: Output, losses: dict[str, StepLosses]) -> list[InputLosses]:
     """The inputs that lost most on the main line, on which no document is removed twice."""
     documents = losses[output.source.name].by_input.copy()
-    for batch in Rows(output, output.source).batches(IDENTITY.names):
-        documents += np.bincount(output.docs(batch) >> POSITION_BITS, minlength=len(documents))
+    for batch in output.rows(output.source).batches(IDENTITY.names):
+        documents += np.bincount(output.ranking.docs(batch) >> POSITION_BITS, minlength=len(documents))
     by_step = np.array([losses[step.name].by_input for step in output.main_line])
     removed, chief = by_step.sum(axis=0), by_step.argmax(axis=0)
     return [

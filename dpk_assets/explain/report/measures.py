@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Rows
 from dpk_assets.explain.report.histogram import Floats, Histogram
 from resources.graph.record import StepRecord
+from resources.store.reader import AssetReader
 from transforms.base import Threshold
 from transforms.columns import IDENTITY, is_list, is_number
 from transforms.outcome import LEDGER
@@ -42,7 +42,7 @@ def numbers(column: pa.ChunkedArray) -> Floats:
     return values
 
 
-def glimpse(rows: Rows, columns: Sequence[str]) -> Iterator[pa.Table]:
+def glimpse(rows: AssetReader, columns: Sequence[str]) -> Iterator[pa.Table]:
     """Some rows from all over the corpus: enough to choose bins by."""
     shards = rows.shards
     for shard in shards[:: -(-len(shards) // GLIMPSED_SHARDS) or 1]:
@@ -62,8 +62,8 @@ def measures(output: Output, step: StepRecord) -> list[Measure]:
     in its own table and, for what it removes, in the ledger."""
     if not step.parent or not step.thresholds or not output.results[step.name]:
         return []
-    arriving, kept = Rows(output, output.steps[step.parent]), Rows(output, step)
-    ledger, limits = Rows(output, step, removed=True), _limits(step, [*arriving.schema.names, *step.adds])
+    arriving, kept = output.rows(output.steps[step.parent]), output.rows(step)
+    ledger, limits = output.rows(step).ledger(), _limits(step, [*arriving.schema.names, *step.adds])
     inherited = [name for name in limits if name not in step.adds and is_numeric(arriving.schema, name)]
     own = [name for name in limits if name not in inherited and is_numeric(kept.schema, name)]
 
@@ -82,7 +82,7 @@ def measures(output: Output, step: StepRecord) -> list[Measure]:
             histograms[name].kept += histograms[name].count(numbers(batch[name]))
     named, removed = dict.fromkeys(limits, 0), 0
     for shard in output.results[step.name]:
-        gone = _removed(ledger, shard)
+        gone = _removed(output, ledger, shard)
         removed += len(gone)
         for name, histogram in histograms.items():
             for_it = gone.filter(pc.equal(gone["measure"], name))
@@ -90,7 +90,7 @@ def measures(output: Output, step: StepRecord) -> list[Measure]:
             if name not in inherited:
                 histogram.removed += histogram.count(numbers(for_it["value"]))
         for batch in arriving.batches([*IDENTITY.names, *inherited], [shard]) if inherited else ():
-            at = pc.index_in(output.docs(batch), gone["doc"])
+            at = pc.index_in(output.ranking.docs(batch), gone["doc"])
             for name in inherited:
                 _count_by_fate(histograms[name], batch[name], at.is_valid(), gone["measure"].take(at))
     return [
@@ -116,10 +116,10 @@ def _limits(step: StepRecord, columns: list[str]) -> dict[str, Threshold]:
     return {name: replace(limit, measure=name) for name, limit in zip(names, step.thresholds, strict=True)}
 
 
-def _removed(ledger: Rows, shard: str) -> pa.Table:
+def _removed(output: Output, ledger: AssetReader, shard: str) -> pa.Table:
     columns = [*IDENTITY.names, "measure", "value"]
     table = pa.concat_tables([LEDGER.empty_table().select(columns), *ledger.batches(columns, [shard])])
-    return table.select(["measure", "value"]).append_column("doc", pa.array(ledger.output.docs(table)))
+    return table.select(["measure", "value"]).append_column("doc", pa.array(output.ranking.docs(table)))
 
 
 def _count_by_fate(

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Rows
 from resources.digests import digest
 from resources.graph.record import StepRecord
-from resources.store.store import TEMPORARY
+from resources.store.layout import TEMPORARY
 from resources.store.tables import TableWriter
 from transforms.columns import IDENTITY
 
@@ -20,7 +19,9 @@ def public_steps(output: Output) -> list[StepRecord]:
     line = output.longest_line
     if not all(map(output.is_complete, line)):
         return []
-    text = next((s for s in reversed(line) if s.options["text_column"] in output.schema(s).names), line[-1])
+    text = next(
+        (s for s in reversed(line) if s.options["text_column"] in output.rows(s).schema.names), line[-1]
+    )
     later = line[line.index(text) + 1 :]
     is_final = not any(m.removed for step in later for m in output.results[step.name].values())
     parents = {step.name for step in ([text, *later] if is_final else line[-1:])}
@@ -50,11 +51,11 @@ def copy_public_file(output: Output, path: str, step: StepRecord, shard: str) ->
     if not step.gives_documents or len({output.results[s.name][shard].rows_out for s in (step, last)}) == 1:
         return folder.copy(path, target, TEMPORARY)
     # A step after the text was dropped has removed some of these documents.
-    kept = [output.docs(batch) for batch in Rows(output, last).batches(IDENTITY.names, [shard])]
-    rows, docs = Rows(output, step), np.concatenate([np.empty(0, np.int64), *kept])
+    kept = [output.ranking.docs(batch) for batch in output.rows(last).batches(IDENTITY.names, [shard])]
+    rows, docs = output.rows(step), np.concatenate([np.empty(0, np.int64), *kept])
     with folder.staging(TEMPORARY) as staged:
         with TableWriter(staged, rows.schema) as file:
             for batch in rows.batches(rows.schema.names, [shard]):
-                file.write(batch.filter(np.isin(output.docs(batch), docs)))
+                file.write(batch.filter(np.isin(output.ranking.docs(batch), docs)))
         folder.publish(staged, target)
     return None

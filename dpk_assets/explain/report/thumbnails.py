@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import BinaryIO, cast
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Rows
 from resources.graph.record import StepRecord
 from resources.planning.integrity import outside_location
 from resources.storage import open_folder, split_file
@@ -45,9 +44,9 @@ def thumbnails(output: Output, step: StepRecord, docs: Collection[int]) -> dict[
         return {}
     columns = step.options["image_column"], step.options.get("image_bytes_column", "")
     inputs, found = cast(Context, _InputFolder(output.record.input)), {}
-    for doc, row in Rows(output, output.steps[step.parent]).find(docs, columns).items():
+    for doc, row in output.rows(output.steps[step.parent]).find(output.ranking, docs, columns).items():
         paths, contents = (row.values.get(column) for column in columns)
-        pictures = pictures_of(paths, contents, output.identity(doc)[0], inputs)
+        pictures = pictures_of(paths, contents, output.ranking.identity(doc)[0], inputs)
         found[doc] = [_thumbnail(picture) for picture in pictures[:PER_DOCUMENT]]
     return found
 

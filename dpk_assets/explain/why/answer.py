@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Rows
 from dpk_assets.explain.why.search import Found, search
 from dpk_assets.explain.why.stories import Story, stories
 from dpk_assets.explain.why.token_offsets import Sighting, looks_like_place, sightings
@@ -62,9 +61,9 @@ def _tally(output: Output, docs: Docs) -> list[Tally]:
     inputs = (output.catalog.inputs[output.sources[rank]] for rank in np.unique(docs >> POSITION_BITS))
     shards, tallies = {shard for record in inputs for shard in record.shards}, []
     for step in output.steps.values():
-        ledger, reasons = Rows(output, step, removed=True), Counter[str]()
+        ledger, reasons = output.rows(step).ledger(), Counter[str]()
         for batch in ledger.batches([*IDENTITY.names, "reason"], shards.intersection(ledger.shards)):
-            here = output.docs(batch)
+            here = output.ranking.docs(batch)
             matching = docs[np.searchsorted(docs, here).clip(max=len(docs) - 1)] == here
             reasons.update(value_counts(batch["reason"].filter(matching)))
         ranked = sorted(reasons.items(), key=lambda item: (-item[1], item[0]))

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Rows
 from dpk_assets.explain.wording import counted
 from resources.store.identity import POSITION_BITS, POSITION_MASK, Docs
+from resources.store.reader import AssetReader
 from transforms.columns import IDENTITY, SOURCE, text_buffers
 from transforms.errors import UsageError
 
@@ -100,7 +100,7 @@ def _glob_part(part: str) -> str:
     return ".*" if part.startswith("*") else "." if part == "?" else f"\\x{{{ord(part):x}}}"
 
 
-def _paths(rows: Rows, shard: str) -> Iterator[tuple[pa.Table, pa.ChunkedArray]]:
+def _paths(rows: AssetReader, shard: str) -> Iterator[tuple[pa.Table, pa.ChunkedArray]]:
     """With a slash at each end, so that every name in a path lies between two."""
     names = [SOURCE, "title"] if rows.has_text("title") else [SOURCE]
     for batch in rows.batches([*IDENTITY.names, *names], [shard]):
@@ -108,23 +108,25 @@ def _paths(rows: Rows, shard: str) -> Iterator[tuple[pa.Table, pa.ChunkedArray]]
         yield batch, pc.binary_join_element_wise("", *parts, "", "/", null_handling="skip")
 
 
-def _files(output: Output) -> list[tuple[Rows, str]]:
+def _files(output: Output) -> list[tuple[AssetReader, str]]:
     """Every document is in the source's table or in its ledger."""
-    tables = Rows(output, output.source), Rows(output, output.source, removed=True)
+    tables = output.rows(output.source), output.rows(output.source).ledger()
     return [(rows, shard) for rows in tables for shard in rows.shards]
 
 
 def _by_path(output: Output, pattern: str) -> Found:
     tests = _tests(pattern)
 
-    def scan(file: tuple[Rows, str]) -> list[tuple[str, Docs]]:
+    def scan(file: tuple[AssetReader, str]) -> list[tuple[str, Docs]]:
         hits = []
         for batch, paths in _paths(*file):
             near = batch.select(IDENTITY.names).append_column("path", paths)
             if "glob" not in tests:
                 near = near.filter(tests["part"](paths))
             for reading, test in tests.items() if len(near) else ():
-                hits.append((reading, output.docs(near.select(IDENTITY.names).filter(test(near["path"])))))
+                hits.append(
+                    (reading, output.ranking.docs(near.select(IDENTITY.names).filter(test(near["path"]))))
+                )
         return hits
 
     # Arrow works outside the interpreter's lock.
@@ -138,7 +140,7 @@ def _by_path(output: Output, pattern: str) -> Found:
 
 
 def _sources(output: Output, pattern: str) -> list[str]:
-    if pattern in output.ranks:
+    if pattern in output.ranking.rank_of_source:
         return [pattern]
     paths = pa.chunked_array([[f"/{source}/" for source in output.sources]], pa.string())
     for reading, test in _tests(pattern).items():
@@ -148,18 +150,18 @@ def _sources(output: Output, pattern: str) -> list[str]:
 
 
 def _record(output: Output, sources: list[str], line: int) -> Found:
-    tables = Rows(output, output.source), Rows(output, output.source, removed=True)
-    wanted = [output.doc(source, line - 1) for source in sources if 0 < line <= POSITION_MASK]
+    tables = output.rows(output.source), output.rows(output.source).ledger()
+    wanted = [output.ranking.doc(source, line - 1) for source in sources if 0 < line <= POSITION_MASK]
     # A malformed input has one ledger row, which stands for all its records.
     malformed = {source for result in output.results[output.source.name].values() for source in result.errors}
-    wanted += [output.doc(source, 0) for source in malformed.intersection(sources)]
-    if docs := sorted(doc for rows in tables for doc in rows.find(wanted)):
+    wanted += [output.ranking.doc(source, 0) for source in malformed.intersection(sources)]
+    if docs := sorted(doc for rows in tables for doc in rows.find(output.ranking, wanted)):
         return Found(np.array(docs, np.int64), [])
     shards, last = set(output.catalog.inputs[sources[0]].shards), 0
     for rows in tables:
         for batch in rows.batches(IDENTITY.names, shards.intersection(rows.shards)):
-            here = output.docs(batch)
-            here = here[here >> POSITION_BITS == output.ranks[sources[0]]]
+            here = output.ranking.docs(batch)
+            here = here[here >> POSITION_BITS == output.ranking.rank_of_source[sources[0]]]
             last = max(last, int((here & POSITION_MASK).max(initial=-1)) + 1)
     span = f"Records count from 1, and the last of {sources[0]} is number {last:,}."
     return Found(NOTHING, [span if last else f"No record of {sources[0]} has been read."])
@@ -181,7 +183,7 @@ def _similar_names(output: Output, pattern: str) -> list[str]:
     halves = [half for half in (name[: len(name) // 2], name[len(name) // 2 :]) if len(half) > 1]
     names = dict.fromkeys(source.rpartition("/")[2] for source in output.sources[:MOST_NAMES_COMPARED])
     candidates: dict[str, dict[str, None]] = {half: {} for half in halves}
-    for rows, shard in _files(output) if Rows(output, output.source).has_text("title") else ():
+    for rows, shard in _files(output) if output.rows(output.source).has_text("title") else ():
         for batch in rows.batches(["title"], [shard]):
             lowered = pc.ascii_lower(batch["title"])
             for half, found in candidates.items():

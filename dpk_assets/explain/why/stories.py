@@ -7,13 +7,14 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from dpk_assets.explain.differences import Difference, difference
+from dpk_assets.explain.documents import texts, texts_before, titles
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Row, Rows, texts, texts_before, titles
 from dpk_assets.explain.why.token_offsets import Place, Sighting, places
 from dpk_assets.explain.wording import excerpt, shorten
 from resources.graph.record import StepRecord
+from resources.store.layout import rows_path
 from resources.store.manifest import WHOLE
-from resources.store.store import rows_path
+from resources.store.reader import Row
 from transforms.outcome import LEDGER
 
 LONGEST_VALUE = 80
@@ -70,7 +71,7 @@ class Story:
 
 def stories(output: Output, docs: Collection[int]) -> dict[int, Story]:
     told = _follow(output, docs, detailed=True)
-    with_text = (s for s in output.steps.values() if s.options["text_column"] in output.schema(s).names)
+    with_text = (s for s in output.steps.values() if s.options["text_column"] in output.rows(s).schema.names)
     for doc, text in texts(output, next(with_text, output.source), docs).items():
         told[doc].excerpt = excerpt(text, 4, 240)
     return told
@@ -79,16 +80,18 @@ def stories(output: Output, docs: Collection[int]) -> dict[int, Story]:
 def _follow(output: Output, docs: Collection[int], *, detailed: bool) -> dict[int, Story]:
     names, told = titles(output, docs), {}
     for doc in docs:
-        source, position = output.identity(doc)
+        source, position = output.ranking.identity(doc)
         title = shorten(names[doc], 1000) if doc in names else None
         told[doc] = Story(output.address(doc), source, position, title, output.catalog.inputs[source].sha256)
     passed: dict[str, dict[int, Row]] = {}
     for step in output.steps.values():
         arriving, results = passed[step.parent] if step.parent else docs, output.results[step.name]
-        judged = [doc for doc in arriving if WHOLE in results or output.shard_of(doc) in results]
+        judged = [doc for doc in arriving if WHOLE in results or output.ranking.shard_of(doc) in results]
         events = {doc: Event(step.name, "not_built") for doc in set(arriving) - set(judged)}
         if step.gives_documents:
-            passed[step.name] = Rows(output, step).find(judged, _measures(output, step) if detailed else ())
+            passed[step.name] = output.rows(step).find(
+                output.ranking, judged, _measures(output, step) if detailed else ()
+            )
             events |= _passes(output, step, passed[step.name], detailed)
             events |= _removals(output, step, set(judged) - passed[step.name].keys(), detailed)
         elif detailed and step.parent:
@@ -106,7 +109,7 @@ def _follow(output: Output, docs: Collection[int], *, detailed: bool) -> dict[in
 
 def _measures(output: Output, step: StepRecord) -> list[str]:
     """The columns that the step added or judged by, less bulky ones such as token ids."""
-    schema = output.schema(step)
+    schema = output.rows(step).schema
     limited = [threshold.measure for threshold in step.thresholds if threshold.measure in step.adds]
     return [
         name
@@ -139,11 +142,14 @@ def _plain(value: Any) -> Any:
 
 
 def _removals(output: Output, step: StepRecord, docs: Collection[int], detailed: bool) -> dict[int, Event]:
-    ledger = {doc: row.values for doc, row in Rows(output, step, True).find(docs, LEDGER.names).items()}
+    ledger = {
+        doc: row.values
+        for doc, row in output.rows(step).ledger().find(output.ranking, docs, LEDGER.names).items()
+    }
     kept = {
-        doc: output.doc(row["kept_source"], row["kept_position"])
+        doc: output.ranking.doc(row["kept_source"], row["kept_position"])
         for doc, row in ledger.items()
-        if detailed and row["kept_source"] in output.ranks
+        if detailed and row["kept_source"] in output.ranking.rank_of_source
     }
     found = originals(output, step, kept)
     return {

@@ -12,11 +12,11 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Row, Rows
 from dpk_assets.explain.wording import counted
 from resources.graph.record import StepRecord
-from resources.kinds.files import BUNDLES_FILE, Bundles
-from resources.store.store import export_folder, rows_path
+from resources.kinds.bundles import BUNDLES_FILE, Bundles
+from resources.store.layout import export_folder, rows_path
+from resources.store.reader import Row
 from transforms.columns import IDENTITY, POSITION, SOURCE
 from transforms.errors import UsageError, did_you_mean
 
@@ -63,9 +63,9 @@ def places(output: Output, step: StepRecord, rows: Mapping[int, Row]) -> dict[in
             for doc, row in here.items():
                 number = stretches[shard].first + row.number
                 found[doc] = Place(file, offset=int(lengths[:number].sum()), tokens=int(lengths[number]))
-        elif step.transform == "pack":
+        elif _is_packed(output, step):
             found |= _packed(output, step, shard, list(here))
-        elif step.is_export and step.transform != "megatron":
+        elif step.is_export and not stretches:
             elsewhere = next(iter(output.results[step.name].values())).folder
             found |= dict.fromkeys(here, Place(f"{elsewhere or export_folder(step.name)}/"))
     return found
@@ -82,15 +82,15 @@ class _Stretch:
 
 def _stretches(output: Output, step: StepRecord) -> dict[str, _Stretch]:
     """By shard, for those that are up to date in a token file."""
-    if step.transform != "megatron":
+    if not step.is_export:
         return {}
     results, folder = output.results[step.name], export_folder(step.name)
-    # Before shards were bundled, each had a file of its own.
+    # A shard that has a pair of its own.
     found = {
         shard: _Stretch(path, 0, manifest.rows_in)
         for shard, manifest in results.items()
         for path in manifest.files
-        if path.endswith(".bin")
+        if path.endswith(".bin") and f"{path[:-4]}.idx" in manifest.files
     }
     bundles = output.store.load(f"{folder}/{BUNDLES_FILE}", Bundles)
     present = output.folder.list(folder).keys()
@@ -111,12 +111,14 @@ def _lengths(output: Output, token_file: str) -> NDArray[np.int64]:
         return np.frombuffer(file.read(4 * sequences), "<i4").astype(np.int64)
 
 
+def _is_packed(output: Output, step: StepRecord) -> bool:
+    return not step.gives_documents and "documents" in output.rows(step).schema.names
+
+
 def _packed(output: Output, step: StepRecord, shard: str, docs: list[int]) -> dict[int, Place]:
-    column = pa.concat_tables(Rows(output, step).batches(["documents"], [shard]))[
-        "documents"
-    ].combine_chunks()
+    column = pa.concat_tables(output.rows(step).batches(["documents"], [shard]))["documents"].combine_chunks()
     pieces, sequences = pa.Table.from_struct_array(column.flatten()), pc.list_parent_indices(column)
-    owners, found = output.docs(pieces), {}
+    owners, found = output.ranking.docs(pieces), {}
     for doc in docs:
         first, end = np.searchsorted(owners, [doc, doc + 1]).tolist()
         found[doc] = Place(
@@ -163,12 +165,12 @@ def _targets(output: Output) -> dict[str, tuple[StepRecord, list[str]]]:
     targets: dict[str, tuple[StepRecord, list[str]]] = {}
     for step in output.steps.values():
         # In the order in which readers of the whole folder take its files.
-        shards = sorted(Rows(output, step).shards, key=lambda shard: f"{shard}.parquet")
-        if step.transform == "megatron":
+        shards = sorted(output.rows(step).shards, key=lambda shard: f"{shard}.parquet")
+        if step.is_export:
             for shard, stretch in _stretches(output, step).items():
                 targets.setdefault(stretch.file, (step, []))[1].append(shard)
                 targets[f"{export_folder(step.name)}/{shard}.bin"] = step, [shard]
-        elif step.gives_documents or step.transform == "pack":
+        elif step.gives_documents or _is_packed(output, step):
             targets |= {rows_path(step.name, shard): (step, [shard]) for shard in shards}
             if output.is_complete(step):
                 targets[step.name] = step, shards
@@ -193,19 +195,19 @@ def _at_token(
     number = int(np.searchsorted(edges, start + offset, "right")) - 1
     for shard in shards:
         if 0 <= (within := number - stretches[shard].first) < stretches[shard].count:
-            row = Rows(output, output.steps[step.parent or ""]).at(shard, within, IDENTITY.names)
+            row = output.rows(output.steps[step.parent or ""]).at(shard, within, IDENTITY.names)
             seen = Sighting(stretch.file, None, start + offset, 1, start + offset - int(edges[number]))
-            return {output.doc(row[SOURCE], row[POSITION]): seen}
+            return {output.ranking.doc(row[SOURCE], row[POSITION]): seen}
     raise UsageError(f"That part of {name} is out of date. `dpk run` brings it up to date.")
 
 
 def _at_row(output: Output, step: StepRecord, shard: str, number: int) -> dict[int, Sighting]:
-    file, rows = rows_path(step.name, shard), Rows(output, step)
+    file, rows = rows_path(step.name, shard), output.rows(step)
     if step.gives_documents:
         row = rows.at(shard, number, IDENTITY.names)
-        return {output.doc(row[SOURCE], row[POSITION]): Sighting(file, number)}
+        return {output.ranking.doc(row[SOURCE], row[POSITION]): Sighting(file, number)}
     return {
-        output.doc(piece[SOURCE], piece[POSITION]): Sighting(
+        output.ranking.doc(piece[SOURCE], piece[POSITION]): Sighting(
             file, number, piece["start"], piece["length"], piece["document_offset"]
         )
         for piece in rows.at(shard, number, ["documents"])["documents"]

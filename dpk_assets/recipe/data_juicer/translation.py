@@ -7,10 +7,9 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import loky
-
 from dpk_assets.recipe.data_juicer import paths
 from dpk_assets.recipe.data_juicer.keys import IGNORED_IN_OPERATORS, Config
+from resources.runtimes.base import cpu_count
 from transforms import registry
 from transforms.errors import UsageError
 
@@ -144,4 +143,4 @@ def _runtime(config: Config) -> Options:
     if config.executor_type.startswith("ray"):
         return {"runtime": "ray", "address": config.ray_address}
     # Recipes are written on large machines, and workers beyond the cores only cost memory.
-    return {"workers": min(config.np, loky.cpu_count())} if config.np and config.np > 0 else {}
+    return {"workers": min(config.np, cpu_count())} if config.np and config.np > 0 else {}

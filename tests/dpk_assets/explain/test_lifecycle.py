@@ -7,6 +7,7 @@ from dpk_assets import BuildFailed, Pipeline
 from dpk_assets.explain.output import Output, open_store
 from dpk_assets.explain.report.publishing import CARD, refresh
 from dpk_assets.recipe.bound import bind
+from dpk_assets.run import prepared
 from resources.store.store import OutputBusy
 from tests.dpk_assets.explain.explain_kit import PLAIN, command, report, story, why, write_texts
 from tests.dpk_assets.orchestration.project import InProcessRuntime
@@ -48,10 +49,9 @@ def test_what_counts_as_up_to_date_is_what_a_run_would_reuse(folders, change, un
     change(folders[0])
     build(RECIPE, *folders, until=until, options=options)
     output = Output.at(str(folders[1]))
-    with bind(RECIPE, *folders, options=options).prepared(None, writer=False) as (session, steps):
+    with prepared(bind(RECIPE, *folders, options=options), None, writer=False) as (session, steps):
         for step in steps:
-            stale = {unit.shard for unit in session.plan.stale(step, step.result_stage)}
-            assert output.results[step.name].keys() == session.plan.results(step).keys() - stale, step.name
+            assert output.results[step.name].keys() == session.plan.current(step.name).keys(), step.name
     assert bool(report(folders[1]).select("#caveats")) == bool(until)
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from dpk_assets import BuildFailed
 from dpk_assets.recipe.bound import bind
+from dpk_assets.run import materialize
 from tests.homeless import without_a_home
 from tests.pipeline_kit import InProcess, dpk, files_holding, write_texts
 
@@ -26,7 +27,7 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(step="noop"):
-    return replace(bind(step, "in", "out"), runtime=InProcess()).materialize(None, "kept")
+    return materialize(replace(bind(step, "in", "out"), runtime=InProcess()), None, "kept")
 
 
 @pytest.mark.parametrize("step", ["profiler", "./mine.py:Mine"])

@@ -7,6 +7,7 @@ import pytest
 
 from dpk_assets import BuildFailed, UsageError
 from dpk_assets.recipe.bound import bind
+from dpk_assets.run import dry_run
 from tests.pipeline_kit import build, dataset, ledger, rows, write_texts, write_zip, zip_bytes
 
 STEPS = ["code2parquet", "ededup", {"filter": {"criteria_list": ["size < 100"]}}, "noop", "profiler"]
@@ -40,7 +41,7 @@ def project(tmp_path):
 
 
 def test_a_second_run_computes_nothing_and_reads_no_input(project, monkeypatch):
-    monkeypatch.setattr("resources.kinds.source.InputFile", None)
+    monkeypatch.setattr("resources.inputs.intake.InputFile", None)
     assert project.build() == [0, 0, 0, 0, 0]
     assert [step.shards_reused for step in project.summary.steps] == [2] * 5
     assert project.summary["ededup"].removed == 1
@@ -163,7 +164,7 @@ def test_a_dry_run_says_why_and_changes_nothing(project):
     write_zip(project.input / "b.zip", {"two.py": "edited"})
     (project.output / "noop" / "a.parquet").unlink()
     before = project.files()
-    summary = bind(RECIPE, project.input, project.output, options={"filter.criteria_list": []}).dry_run()
+    summary = dry_run(bind(RECIPE, project.input, project.output, options={"filter.criteria_list": []}))
 
     assert summary["code2parquet"].stats["stale"] == {"b": "its input changed"}
     assert set(summary["filter"].stats["stale"].values()) == {"its options changed"}

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from dpk_assets.recipe.bound import bind, finish
-from resources.graph.graph import nodes_of
+from dpk_assets.recipe.bound import bind
+from dpk_assets.run import finish, prepared
 from resources.runtimes.base import Executor
 from tests.pipeline_kit import write_texts
 
@@ -44,8 +44,8 @@ def shared(runtime):
 
 def materialize(binding):
     """As `pipeline_kit.build`, but on the binding's own runtime."""
-    with binding.prepared(None, writer=True) as (session, steps):
-        for node in session.plan.stale_nodes(nodes_of(steps)):
+    with prepared(binding, None, writer=True) as (session, steps):
+        for node in session.stale_nodes(steps):
             if session.run(node):
                 break
         return finish(session, steps)

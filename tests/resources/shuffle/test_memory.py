@@ -4,7 +4,7 @@ import psutil
 import pyarrow as pa
 
 from resources.shuffle.partitioner import StoredBucket
-from resources.store.reader import StoredAsset
+from resources.store.reader import AssetReader
 from tests.pipeline_kit import build, dataset, write_texts
 
 
@@ -37,7 +37,7 @@ def test_interleaved_shards_are_read_in_order_without_holding_them(tmp_path, mon
             self.catalog.inputs[s].shards.append(f"p{next(homes) % 40}") for s in sources
         ],
     )
-    held, in_order, process = [], StoredAsset._in_order, psutil.Process()
+    held, in_order, process = [], AssetReader.in_corpus_order, psutil.Process()
 
     def watched(*arguments):
         before = pa.total_allocated_bytes(), process.num_fds()
@@ -45,7 +45,7 @@ def test_interleaved_shards_are_read_in_order_without_holding_them(tmp_path, mon
             held.append((pa.total_allocated_bytes() - before[0], process.num_fds() - before[1]))
             yield batch
 
-    monkeypatch.setattr(StoredAsset, "_in_order", watched)
+    monkeypatch.setattr(AssetReader, "in_corpus_order", watched)
     build({"steps": ["documents", "data_juicer_export"]}, tmp_path / "in", tmp_path / "out")
     (export,) = (tmp_path / "out/export/data_juicer_export").glob("result.jsonl")
     assert [line[13:16] for line in export.read_text().splitlines()] == [

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from dpk_assets.recipe.bound import bind
+from dpk_assets.run import prepared
 from tests.dpk_assets.explain.explain_kit import story
 from tests.pipeline_kit import InProcess, build, write_texts
 from tests.transforms.tokens.export_kit import model, prefixes, recipe
@@ -81,7 +82,7 @@ def test_shards_done_one_by_one_are_paired_after_the_last(tmp_path):
         write_texts(tmp_path / f"in/{name}.jsonl", [name])
     build(steps, tmp_path / "in", tmp_path / "out", until="tokenization")
     binding = replace(bind(steps, tmp_path / "in", tmp_path / "out"), runtime=InProcess())
-    with binding.prepared(None, writer=True) as (session, found):
+    with prepared(binding, None, writer=True) as (session, found):
         for shard, sizes in ("a", []), ("b", [8]):
             assert not session.run(found[-1].nodes[0], {shard})
             assert [file.stat().st_size for file in tmp_path.rglob("*.bin")] == sizes

@@ -1,0 +1,63 @@
+"""Knows which files of an output are ours, and deletes those that the recipe and the inputs have outlived."""
+
+from collections import defaultdict
+from collections.abc import Collection
+
+from resources.graph.record import RECORD_FILE, PipelineRecord
+from resources.planning.plan import Plan
+from resources.runtimes.base import Failure
+from resources.store.layout import MANIFESTS
+from resources.store.manifest import WHOLE, Unit
+from resources.store.store import Store
+
+
+class Tidier:
+    def __init__(self, store: Store, steps: Collection[str]) -> None:
+        self._store, self._noted = store, store.noted_files()
+        self.record = store.load(RECORD_FILE, PipelineRecord)
+        built = {path.removeprefix("export/").partition("/")[0] for path in self._noted}
+        recorded = [step.name for step in self.record.steps] if self.record else sorted(built)
+        self.new_steps = [name for name in steps if self.record and name not in recorded]
+        self.dropped_steps = [
+            name
+            for name in recorded
+            if name not in steps
+            and name[:1].isalnum()
+            and (name in built or store.folder.list(f"{MANIFESTS}/{name}"))
+        ]
+
+    def tidy(self, plan: Plan, record: PipelineRecord) -> None:
+        delivered = {path for m in plan.leftovers.values() if m.folder for path in m.locations()}
+        while plan.leftovers:
+            self._store.discard(*plan.leftovers.popitem())
+        # Now, and not when each step gets its turn, which `--until` or a failure may keep from coming.
+        tainted = {shard for shards in plan.catalog.withdrawn.values() for shard in [*shards, WHOLE]}
+        for unit in [unit for unit in plan.manifests if unit.shard in tainted]:
+            plan.discard(unit, everywhere=True)
+        self._store.delete(self._noted - _owners(plan).keys() - delivered)
+        self.note_files(plan)
+        if record != self.record:
+            self._store.save(RECORD_FILE, record)
+            self.record, self.new_steps = record, []
+
+    def note_files(self, plan: Plan) -> dict[Unit, Failure]:
+        """Two workers may both have found a name free. Then both fail."""
+        failures = {
+            unit: Failure(f"another shard writes {path} too. Name each file after its shard")
+            for path, units in _owners(plan).items()
+            for unit in (units if len(units) > 1 else ())
+        }
+        for unit in failures:
+            plan.discard(unit)
+        if (claimed := set(_owners(plan))) != self._noted:
+            self._store.note_files(claimed)
+            self._noted = claimed
+        return failures
+
+
+def _owners(plan: Plan) -> dict[str, list[Unit]]:
+    owners = defaultdict(list)
+    for unit, manifest in plan.manifests.items():
+        for path in manifest.locations():
+            owners[path].append(unit)
+    return owners
