@@ -48,11 +48,14 @@ class CorpusKind(Kind):
         start = time.perf_counter()
         if stage is not Stage.DECISIONS:
             return driver.run(write_keys if stage is Stage.KEYS else apply_decisions, tasks)
-        with open_rounds(driver.setup, driver.plan, driver.workers, driver.shard_size) as rounds:
-            with rounds.by_shard(rounds.decide()) as decided, rounds.by_shard(rounds.digested) as digested:
-                share = (time.perf_counter() - start) / len(decided)
-                given = {u: (task, decided[u.shard], digested[u.shard], share) for u, task in tasks.items()}
-                return driver.run(write_decisions, given)
+        with (
+            open_rounds(driver.setup, driver.plan, driver.workers, driver.shard_size) as rounds,
+            rounds.by_shard(rounds.decide()) as decided,
+            rounds.by_shard(rounds.digested) as digested,
+        ):
+            share = (time.perf_counter() - start) / len(decided)
+            given = {u: (task, decided[u.shard], digested[u.shard], share) for u, task in tasks.items()}
+            return driver.run(write_decisions, given)
 
 
 def write_decisions(setup: StepSetup, given: tuple[UnitTask, StoredBucket, StoredBucket, float]) -> Manifest:

@@ -41,7 +41,7 @@ class Driver:
 class Kind(ABC):
     @abstractmethod
     def shape(self, name: str, ancestors: Sequence[str]) -> Shape:
-        """Its stages and what each reads, given the steps that lead to it. The last of those is its parent."""
+        """Its stages and what each reads, given the steps that lead to it, its parent last."""
 
     @abstractmethod
     def run(self, driver: Driver, stage: Stage, tasks: Tasks) -> Results:

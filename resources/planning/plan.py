@@ -138,7 +138,7 @@ class Plan:
         return self._stale[step, stage]
 
     def stale_reads(self, step: str, stage: Stage) -> str | None:
-        """Work on all shards would be wrong if it were done on some. Names the other step's that are not ready."""
+        """Why the work on all shards cannot begin. It would be wrong if it were done on some."""
         for dependency in self._shapes[step].stages[stage].values():
             for on in reversed(dependency.on) if dependency.scope is not Scope.SAME_SHARD else ():
                 if on[0] != step and (stale := self.stale(*on)):

@@ -24,7 +24,7 @@ from resources.shuffle.partitioner import (
 from resources.shuffle.settled import ShardState, digest_groups, recall_shard, unsettled
 from resources.shuffle.tasks import Callback, reduce_bucket, sort_chunk, visit_shard
 from resources.store.identity import pieces_table
-from resources.store.layout import TEMPORARY, keys_path
+from resources.store.layout import TEMPORARY, group_digests_path, keys_path
 from resources.store.manifest import Stage
 from resources.tasks.setup import StepSetup
 from resources.tasks.workers import Workers
@@ -121,8 +121,9 @@ class Rounds:
         keys, decided = (
             self._plan.results(self._setup.step.name, stage) for stage in (Stage.KEYS, Stage.DECISIONS)
         )
+        kept = {s for s, m in decided.items() if group_digests_path(self._setup.step.name, s) in m.files}
         return {
-            shard: ShardState(int(digest([made.fingerprint, made.digest])[:16], 16), shard in decided)
+            shard: ShardState(int(digest([made.fingerprint, made.digest])[:16], 16), shard in kept)
             for shard, made in keys.items()
         }
 

@@ -99,7 +99,7 @@ class Ranking:
         return self.piece_shards[np.searchsorted(self.piece_starts, ranked, side="right") - 1]
 
     def shard_of(self, doc: int) -> str:
-        return self.shards[self.shard_places(np.array([doc]))[0]]
+        return self.shards[int(self.shard_places(np.array([doc]))[0])]
 
     def stretches(self) -> list[tuple[str, str]]:
         """The corpus as stretches that each lie in one shard: that shard, and the stretch's last input."""

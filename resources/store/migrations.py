@@ -53,7 +53,7 @@ def _shape(step: Json, ancestors: list[str], store: Store) -> Json:
     built = {path.split("/")[3] for path in store.folder.list(f"{MANIFESTS}/{name}")}
     shard = {"input": {"scope": "same shard", "on": [parent]} if ancestors else {"scope": "inputs"}}
     corpus = {"corpus": {"scope": "all shards", "on": [parent, [name, "keys"]]}}
-    stages = {"shard": shard | ({} if ancestors else {"schema": {"scope": "fact"}})}
+    stages: Json = {"shard": shard | ({} if ancestors else {"schema": {"scope": "fact"}})}
     if "keys" in built and step["gives_documents"]:
         decisions = {"decisions": {"scope": "same shard", "on": [[name, "decisions"]]}}
         stages = {"keys": shard, "decisions": shard | corpus, "shard": shard | decisions}

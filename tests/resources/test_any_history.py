@@ -16,8 +16,11 @@ from hypothesis.stateful import (
     run_state_machine_as_test,
 )
 
+from resources.shuffle.partitioner import Partitioner
 from tests.pipeline_kit import build, dataset, write_zip, zip_bytes
+from tests.transform_kit import ROOT
 
+TOKENIZER = "openai-community/gpt2"
 NAMES = st.sampled_from(["a.zip", "A.zip", "b/main.zip", "c/main.zip", "é.zip", "z.zip"])
 TEXTS = st.builds(
     lambda start, length: " ".join(f"w{number}" for number in range(start, start + length)),
@@ -32,6 +35,7 @@ class LivingDataset(RuleBasedStateMachine):
         super().__init__()
         self.folder = Path(tempfile.mkdtemp())
         self.input, self.output = self.folder / "in", self.folder / "out"
+        self.ids, self.owners = {}, {}
         self.threshold, self.longest, self.exact_first, self.shard_size = 0.7, 1000, True, 10_000
 
     def teardown(self):
@@ -42,6 +46,11 @@ class LivingDataset(RuleBasedStateMachine):
             {"fdedup": {"jaccard_similarity_threshold": self.threshold}},
             {"filter": {"criteria_list": [f"size <= {self.longest}"]}},
             "profiler",
+            {f"{ROOT}/examples/other_kinds/lines.py:Lines": {"after": "filter"}},
+            {"data_juicer_export": {"after": "filter", "export_path": "kept.parquet"}},
+            {"doc_id": {"after": "filter", "int_column": "id"}},
+            {"tokenization": {"tokenizer": TOKENIZER, "after": "filter"}},
+            "megatron",
         ]
         return {"steps": ["code2parquet", *["ededup"] * self.exact_first, *steps]}
 
@@ -88,7 +97,15 @@ class LivingDataset(RuleBasedStateMachine):
             self.recipe(), self.input, self.output, shard_size=self.shard_size, allow_deletion=True
         )
         fresh = build(self.recipe(), self.input, self.folder / "fresh")
-        assert dataset(self.output) == dataset(self.folder / "fresh")
+        ours, theirs = dataset(self.output), dataset(self.folder / "fresh")
+        ids = {(row["dpk_source"], row["dpk_position"]): row.pop("id") for row in ours["doc_id"]}
+        assert len({row.pop("id") for row in theirs["doc_id"]}) == len(set(ids.values())) == len(ids)
+        assert ours == theirs
+        # An id lasts for as long as its input does, and is never given to another document.
+        present = {path.relative_to(self.input).as_posix() for path in self.inputs()}
+        self.ids = {document: id for document, id in self.ids.items() if document[0] in present}
+        assert all(self.ids.setdefault(document, id) == id for document, id in ids.items())
+        assert all(self.owners.setdefault(id, document) == document for document, id in ids.items())
         assert updated.errors == fresh.errors
         shutil.rmtree(self.folder / "fresh")
 
@@ -96,4 +113,10 @@ class LivingDataset(RuleBasedStateMachine):
 @pytest.mark.parametrize("spare_shards", [16, 2], ids=["a shard each", "packed"])
 def test_an_updated_output_equals_a_fresh_build(spare_shards, monkeypatch):
     monkeypatch.setattr("resources.inputs.placement.SPARE_SHARDS", spare_shards)
-    run_state_machine_as_test(LivingDataset, settings=settings(max_examples=8, stateful_step_count=7))
+    monkeypatch.setattr("resources.shuffle.driver.SMALLEST_BUCKET_BYTES", 2000)
+    counts, buckets = set(), Partitioner.buckets
+    monkeypatch.setattr(
+        Partitioner, "buckets", lambda self, dealt: counts.add(self.by and self.count) or buckets(self, dealt)
+    )
+    run_state_machine_as_test(LivingDataset, settings=settings(max_examples=12, stateful_step_count=7))
+    assert max(filter(None, counts)) > 2, "no update had several hash buckets"

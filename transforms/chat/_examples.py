@@ -27,7 +27,7 @@ from transforms.columns import SOURCE, is_text
 from transforms.errors import UsageError
 
 if TYPE_CHECKING:
-    from transforms.chat.chat_prompts import ChatPrompts
+    from transforms.chat._options import PromptOptions
 
 ANSWER_COLUMNS = ("answer", "ground_truth", "final_answer", "golden_answers", "input_output")
 REPLY_COLUMNS = ("completion", "response", "output", "solution")
@@ -48,7 +48,7 @@ class Example:
 class Examples:
     """For the rows of one batch."""
 
-    options: ChatPrompts
+    options: PromptOptions
     schema: pa.Schema
     types: dict[str, pa.DataType]
     context: Context

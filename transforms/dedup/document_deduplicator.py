@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from transforms.base import Context
 from transforms.corpus import DOC
-from transforms.dedup._hash_deduplicator import TEXT_HASH, HashDeduplicator
 from transforms.frames import pl
+from transforms.shared.hash_deduplicator import TEXT_HASH, HashDeduplicator
 from transforms.shared.operators import ALIASES
 
 

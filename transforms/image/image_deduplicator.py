@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from transforms.base import Context, Verdict
 from transforms.corpus import DOC, KEPT
-from transforms.dedup._hash_deduplicator import TEXT_HASH, HashDeduplicator
 from transforms.frames import pl
 from transforms.image._operator import ImageOperator
+from transforms.shared.hash_deduplicator import TEXT_HASH, HashDeduplicator
 from transforms.shared.pictures import BadImage, Picture
 
 IMAGE_HASH = "__dj__imagehash"
