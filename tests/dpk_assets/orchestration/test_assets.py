@@ -44,7 +44,7 @@ def test_a_range_run_reports_every_shard_with_its_own_figures(project):
     (origin,) = reports["b"]["dagster/column_lineage"].value.deps_by_column["title"]
     assert (origin.asset_key.path, origin.column_name) == (["small", "code2parquet"], "title")
     (profile,) = result.asset_materializations_for_node("small__profiler")
-    assert ["shared", 1] in profile.metadata["stats"].value["top_words"]
+    assert profile.metadata["stats"].value["unique_words"] > 0 and "shared" not in str(profile.metadata)
 
     again = project.run()
     assert [m.metadata["reused"].value for m in again.asset_materializations_for_node("small__ededup")] == [
