@@ -29,27 +29,17 @@ if TYPE_CHECKING:
     from transforms.source import Skipped as Skipped
     from transforms.source import Source as Source
 
-_HOMES = {
-    "Pipeline": "dpk_assets.pipeline",
-    "BuildFailed": "dpk_assets.summary",
-    "Summary": "dpk_assets.summary",
-    "UsageError": "transforms.errors",
-    "PythonRuntime": "resources.runtimes.dagster_resources",
-    "RayRuntime": "resources.runtimes.dagster_resources",
-    "SparkRuntime": "resources.runtimes.dagster_resources",
-    "Annotator": "transforms.base",
-    "Mapper": "transforms.base",
-    "Filter": "transforms.base",
-    "Verdict": "transforms.base",
-    "Context": "transforms.base",
-    "CorpusFilter": "transforms.corpus",
-    "Source": "transforms.source",
-    "Extent": "transforms.source",
-    "Inspection": "transforms.source",
-    "Skipped": "transforms.source",
-    "MalformedInput": "transforms.errors",
-    "Export": "transforms.export",
+_NAMES = {
+    "dpk_assets.pipeline": ["Pipeline"],
+    "dpk_assets.summary": ["BuildFailed", "Summary"],
+    "resources.runtimes.dagster_resources": ["PythonRuntime", "RayRuntime", "SparkRuntime"],
+    "transforms.base": ["Annotator", "Context", "Filter", "Mapper", "Verdict"],
+    "transforms.corpus": ["CorpusFilter"],
+    "transforms.errors": ["MalformedInput", "UsageError"],
+    "transforms.export": ["Export"],
+    "transforms.source": ["Extent", "Inspection", "Skipped", "Source"],
 }
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_HOMES)
 
 

@@ -1,14 +1,13 @@
 """What a run did, step by step."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from pydantic import BaseModel
 
 from resources.build import Build
 from resources.graph.step import Step
-from resources.store.manifest import WHOLE, Manifest, Stage
+from resources.store.manifest import WHOLE, Stage, total
 from transforms.errors import name_some
 
 
@@ -52,20 +51,6 @@ class BuildFailed(Exception):
         self.summary = summary
         if details:
             self.add_note(details)
-
-
-def total(manifests: Iterable[Manifest]) -> Manifest:
-    whole, removed = Manifest(), Counter[str]()
-    for manifest in manifests:
-        for count in ("rows_in", "rows_out", "bytes_in", "bytes_out", "seconds"):
-            setattr(whole, count, getattr(whole, count) + getattr(manifest, count))
-        for name, value in manifest.stats.items():
-            whole.stats[name] = whole.stats.get(name, 0) + value if isinstance(value, int) else value
-        removed.update(manifest.removed)
-        whole.notes += [note for note in manifest.notes if note not in whole.notes]
-        whole.errors |= manifest.errors
-    whole.removed = dict(removed.most_common())
-    return whole
 
 
 def imbalances(build: Build, step: Step) -> dict[str, str]:
@@ -148,11 +133,6 @@ def _errors(build: Build, step: Step) -> list[RunError]:
         troubles.append((WHOLE, cause))
     for shard, message in [*troubles, *imbalances(build, step).items()]:
         source = name_some((piece.source for piece in build.plan.shards.get(shard, [])), most=3)
-        errors.append(
-            RunError(
-                source=source,
-                step=step.name,
-                message=message if shard == WHOLE else f"shard {shard}: {message}",
-            )
-        )
+        place = "" if shard == WHOLE else f"shard {shard}: "
+        errors.append(RunError(source=source, step=step.name, message=place + message))
     return errors

@@ -15,15 +15,14 @@ from resources.graph.step import Node, Step
 from resources.inputs import intake, safeguards
 from resources.inputs.listing import Inputs
 from resources.kinds import kind_of
-from resources.kinds.kind import Driver, Results
 from resources.kinds.source import inspect
 from resources.planning.plan import Fingerprint, Plan
 from resources.runtimes.base import Failure
-from resources.shuffle.driver import RoundFailed
 from resources.store.catalog import CATALOG_FILE
 from resources.store.layout import OWN_FOLDERS
 from resources.store.manifest import WHOLE, Manifest, Stage, Unit
 from resources.store.store import Store
+from resources.tasks.driver import Driver, StageFailed
 from resources.tasks.setup import StepSetup, UnitTask, warm_up
 from resources.tasks.workers import Workers
 from resources.tidying import Tidier
@@ -185,24 +184,29 @@ class Build:
         self.seconds[step.name] += time.perf_counter() - start
         return self.run(node, shards) if step.parent is None and self._note_damage() else failures
 
-    def _run_stage(self, step: Step, stage: Stage, shards: Collection[str] | None) -> Results:
+    def _run_stage(
+        self, step: Step, stage: Stage, shards: Collection[str] | None
+    ) -> dict[Unit, Manifest | Failure]:
         outdated = {
             unit: fingerprint
             for unit, fingerprint in self.plan.fingerprints(step.name, stage).items()
             if (shards is None or unit.shard in shards or unit.shard == WHOLE)
             and self.plan.why_outdated(unit, fingerprint)
         }
-        blocked: Results = {u: f for u in outdated if (f := self._obstacle(u, outdated[u]))}
+        results: dict[Unit, Manifest | Failure] = {
+            u: f for u in outdated if (f := self._obstacle(u, outdated[u]))
+        }
         # Large shards go first, so that no worker is left with one at the end.
-        ready = sorted((u for u in outdated if u not in blocked), key=lambda unit: -self._weight(unit.shard))
+        ready = sorted((u for u in outdated if u not in results), key=lambda unit: -self._weight(unit.shard))
         tasks = {unit: UnitTask(unit, outdated[unit], self._numbers(unit.shard)) for unit in ready}
-        driver = Driver(
-            self._setup(step, self.schemas[step.name]), self.plan, self._workers, self._shard_size
-        )
+        setup = self._setup(step, self.schemas[step.name])
+        driver = Driver(setup, self.plan, self._workers, self._shard_size, results)
         try:
-            return blocked | (kind_of(type(step.transform)).run(driver, stage, tasks) if tasks else {})
-        except RoundFailed as error:
-            return {Unit(step.name, Stage.WHOLE): error.failure}
+            if tasks:
+                kind_of(type(step.transform)).run(driver, stage, tasks)
+        except StageFailed as error:
+            results[Unit(step.name, Stage.WHOLE)] = error.failure
+        return results
 
     def _obstacle(self, unit: Unit, fingerprint: Fingerprint) -> Failure | None:
         if missing := self.plan.missing_read(unit, fingerprint):

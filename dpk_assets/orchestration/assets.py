@@ -10,13 +10,13 @@ from dpk_assets.orchestration import metadata
 from dpk_assets.orchestration.checks import CHECKS
 from dpk_assets.orchestration.partitions import partitions_name, sync_partitions
 from dpk_assets.recipe.bound import BoundRecipe
-from dpk_assets.summary import nothing_to_train_on, total
+from dpk_assets.summary import nothing_to_train_on
 from resources.build import Build
 from resources.digests import digest
 from resources.graph.graph import nodes_of
 from resources.graph.step import Node
 from resources.runtimes.base import Failure
-from resources.store.manifest import WHOLE, Unit
+from resources.store.manifest import WHOLE, Unit, total
 from transforms.errors import UsageError, name_some
 
 INPUTS = "inputs"

@@ -6,9 +6,10 @@ from itertools import islice
 
 import dagster as dg
 
-from dpk_assets.summary import imbalances, total
+from dpk_assets.summary import imbalances
 from resources.build import Build
 from resources.graph.step import Node
+from resources.store.manifest import total
 from transforms.errors import UsageError, name_some
 
 IMPLAUSIBLE_SHARE = 0.9

@@ -60,16 +60,8 @@ class BoundRecipe:
             workers = stack.enter_context(
                 closing(Workers((runtime or self.runtime).executor, progress, check))
             )
-            yield Build(
-                self.name,
-                self.steps,
-                inputs,
-                store,
-                workers,
-                self.shard_size,
-                writer=writer,
-                allow_deletion=self.allow_deletion,
-            )
+            parts = self.name, self.steps, inputs, store, workers, self.shard_size
+            yield Build(*parts, writer=writer, allow_deletion=self.allow_deletion)
 
     def check_input_if_new(self) -> None:
         """A wrong input must not leave an empty output folder behind."""
@@ -106,13 +98,5 @@ def bind(
     else:
         chosen = runtime
     safe_name = re.sub(r"[^A-Za-z0-9_]+", "_", name or loaded.name).strip("_") or "pipeline"
-    return BoundRecipe(
-        safe_name,
-        loaded.description,
-        loaded.steps,
-        absolute(input),
-        absolute(output),
-        chosen,
-        parse_size(shard_size),
-        allow_deletion,
-    )
+    places, size = (absolute(input), absolute(output)), parse_size(shard_size)
+    return BoundRecipe(safe_name, loaded.description, loaded.steps, *places, chosen, size, allow_deletion)

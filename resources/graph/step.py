@@ -96,9 +96,8 @@ class Step(Shaped):
         """Its assets. The last one bears the step's name."""
         stages = tuple(self.shape.stages)
         cut = stages.index(Stage.DECISIONS) + 1 if Stage.DECISIONS in stages else 0
-        return *[Node(f"{self.name}_index", self, stages[:cut])] * bool(cut), Node(
-            self.name, self, stages[cut:]
-        )
+        index = [Node(f"{self.name}_index", self, stages[:cut])] if cut else []
+        return *index, Node(self.name, self, stages[cut:])
 
 
 @dataclass(frozen=True)

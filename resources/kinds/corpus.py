@@ -2,31 +2,25 @@
 
 import time
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from resources.kinds.kind import Driver, Kind, Results, Tasks
+from resources.kinds.kind import Kind
 from resources.kinds.shard import judge_shard
-from resources.planning.dependencies import (
-    OWN,
-    Product,
-    Shape,
-    all_shards,
-    same_shard,
-)
+from resources.planning.dependencies import OWN, Product, Shape, all_shards, same_shard
 from resources.shuffle.driver import open_rounds
 from resources.shuffle.partitioner import StoredBucket
 from resources.shuffle.settled import GROUP_DIGESTS, digests_and_standing_decisions
 from resources.shuffle.tasks import write_keys
 from resources.store.identity import POSITION_BITS, POSITION_MASK, Ranking, doc_numbers
 from resources.store.layout import decisions_path, group_digests_path
-from resources.store.manifest import Manifest, Stage
-from resources.store.tables import TableWriter, read_table
-from resources.store.transaction import Transaction
-from resources.tasks.setup import StepSetup, UnitContext, UnitTask
+from resources.store.manifest import Stage
+from resources.store.tables import read_table
+from resources.tasks.driver import Driver, Tasks
+from resources.tasks.setup import UnitContext
 from transforms.base import Verdict
 from transforms.casts import as_array
 from transforms.corpus import DOC, KEPT, CorpusFilter
@@ -36,47 +30,44 @@ from transforms.outcome import LEDGER
 
 class CorpusKind(Kind):
     def shape(self, name: str, ancestors: Sequence[str]) -> Shape:
-        own = OWN | {"input": same_shard(ancestors[-1])}
+        own = OWN | same_shard(ancestors[-1])
         stages = {
             Stage.KEYS: own,
-            Stage.DECISIONS: own | {"corpus": all_shards((ancestors[-1], Stage.SHARD), (name, Stage.KEYS))},
-            Stage.SHARD: own | {"decisions": same_shard(name, Stage.DECISIONS)},
+            Stage.DECISIONS: own | all_shards((ancestors[-1], Stage.SHARD), (name, Stage.KEYS)),
+            Stage.SHARD: own | same_shard(name, Stage.DECISIONS, "decisions"),
         }
         return Shape(Product.DOCUMENTS, stages)
 
-    def run(self, driver: Driver, stage: Stage, tasks: Tasks) -> Results:
+    def run(self, driver: Driver, stage: Stage, tasks: Tasks) -> None:
         start = time.perf_counter()
         if stage is not Stage.DECISIONS:
             return driver.run(write_keys if stage is Stage.KEYS else apply_decisions, tasks)
         with (
-            open_rounds(driver.setup, driver.plan, driver.workers, driver.shard_size) as rounds,
+            open_rounds(driver) as rounds,
             rounds.by_shard(rounds.decide()) as decided,
             rounds.by_shard(rounds.digested) as digested,
         ):
             share = (time.perf_counter() - start) / len(decided)
-            given = {u: (task, decided[u.shard], digested[u.shard], share) for u, task in tasks.items()}
-            return driver.run(write_decisions, given)
+            return driver.run(write_decisions, tasks, lambda shard: (decided[shard], digested[shard], share))
 
 
-def write_decisions(setup: StepSetup, given: tuple[UnitTask, StoredBucket, StoredBucket, float]) -> Manifest:
-    task, bucket, digested, share_of_rounds = given
-    step, shard = setup.step.name, task.unit.shard
-    transform: CorpusFilter = setup.transform
-    context = UnitContext(setup, task)
-    ledger_fields = ("reason", "detail", "measure", "value", "kept_source", "kept_position")
-    schema = pa.schema([(DOC, pa.int64()), *map(LEDGER.field, ledger_fields), *transform.decides().items()])
-    digests, decisions = digests_and_standing_decisions(setup, shard, digested)
+def write_decisions(
+    context: UnitContext, bucket: StoredBucket, digested: StoredBucket, seconds: float
+) -> None:
+    ledger_fields = map(
+        LEDGER.field, ("reason", "detail", "measure", "value", "kept_source", "kept_position")
+    )
+    schema = pa.schema([(DOC, pa.int64()), *ledger_fields, *context.transform.decides().items()])
+    digests, decisions = digests_and_standing_decisions(context.setup, context.shard, digested)
     if not bucket.is_empty():
         decisions.append(_in_lasting_terms(bucket.collect().to_arrow(), bucket.scratch.ranking, schema))
-    with Transaction(setup.store, task.unit) as transaction:
-        with TableWriter(transaction.create(group_digests_path(step, shard)), GROUP_DIGESTS) as file:
-            file.write(digests)
-        with TableWriter(transaction.create(decisions_path(step, shard)), schema) as file:
-            if decisions:
-                file.write(pa.concat_tables(table.cast(schema) for table in decisions).sort_by(DOC))
-        context.manifest.rows_out, context.manifest.digest = file.rows, file.digest.hexdigest()
-        context.manifest.seconds = share_of_rounds
-        return transaction.commit(context.finish())
+    with context.table(group_digests_path(context.step, context.shard), GROUP_DIGESTS) as file:
+        file.write(digests)
+    with context.table(decisions_path(context.step, context.shard), schema) as file:
+        if decisions:
+            file.write(pa.concat_tables(table.cast(schema) for table in decisions).sort_by(DOC))
+    file.describe(context.manifest)
+    context.manifest.seconds = seconds
 
 
 def _in_lasting_terms(decisions: pa.Table, ranking: Ranking, schema: pa.Schema) -> pa.Table:
@@ -95,15 +86,13 @@ def _in_lasting_terms(decisions: pa.Table, ranking: Ranking, schema: pa.Schema) 
     return pa.table(arrays, schema=schema)
 
 
-def apply_decisions(setup: StepSetup, task: UnitTask) -> Manifest:
-    transform: CorpusFilter = setup.transform
-    decisions = read_table(setup.store.folder, decisions_path(setup.step.name, task.unit.shard))
-    decided = decisions[DOC].to_numpy()
+def apply_decisions(context: UnitContext) -> None:
+    decisions = read_table(context.setup.store.folder, decisions_path(context.step, context.shard))
+    decided, transform = decisions[DOC].to_numpy(), cast(CorpusFilter, context.transform)
 
-    def judge(batch: pa.Table, context: UnitContext) -> Verdict:
+    def judge(batch: pa.Table) -> Verdict:
         docs = doc_numbers(batch, context.input_number)
         first, end = (np.searchsorted(decided, docs, side) for side in ("left", "right"))
-        rows = pa.array(first, mask=first == end)
-        return transform.apply(batch, decisions.take(rows), context)
+        return transform.apply(batch, decisions.take(pa.array(first, mask=first == end)), context)
 
-    return judge_shard(setup, task, judge)
+    judge_shard(context, judge)

@@ -1,66 +1,41 @@
 """Writes files in other tools' formats."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from resources.digests import digest
-from resources.kinds.kind import Driver, Results
 from resources.storage import absolute
 from resources.store.layout import export_folder
-from resources.store.manifest import Manifest
-from resources.store.transaction import Transaction
-from resources.tasks.setup import StepSetup, UnitContext, UnitTask
-from transforms.export import Export
+from resources.tasks.driver import Driver, Tasks
+from resources.tasks.setup import UnitContext
 
 
 @dataclass(frozen=True)
 class ExportFiles:
-    transaction: Transaction
-    prefix: str
-    location: str
+    context: UnitContext
+
+    @property
+    def location(self) -> str:
+        inside = self.context.setup.store.folder.locate(export_folder(self.context.step))
+        return absolute(self.context.transform.destination() or inside)
 
     def create(self, name: str) -> Path:
         if name.startswith("/") or ".." in PurePosixPath(name).parts:
             raise ValueError(f"the file name '{name}' leads out of the export's folder")
-        return self.transaction.create(self.prefix + name)
+        elsewhere = self.context.transform.destination()
+        return self.context.create(name if elsewhere else f"{export_folder(self.context.step)}/{name}")
 
 
-@contextmanager
-def exporting(
-    setup: StepSetup, task: UnitTask, elsewhere: str | None = None
-) -> Iterator[tuple[ExportFiles, UnitContext]]:
-    context = UnitContext(setup, task)
-    with Transaction(setup.store, task.unit, elsewhere and absolute(elsewhere)) as transaction:
-        inside = export_folder(setup.step.name)
-        location = absolute(elsewhere) if elsewhere else setup.store.folder.locate(inside)
-        yield ExportFiles(transaction, "" if elsewhere else f"{inside}/", location), context
-        checksums = transaction.checksums()
-        context.manifest.digest, context.manifest.rows_out = digest(checksums), context.manifest.rows_in
-        transaction.commit(context.finish(), checksums)
+def export_shard(context: UnitContext) -> None:
+    context.transform.write(context.shard, context.batches(), ExportFiles(context), context)
+    context.manifest.rows_out = context.manifest.rows_in
 
 
-def export_shard(setup: StepSetup, task: UnitTask) -> Manifest:
-    export: Export = setup.transform
-    with exporting(setup, task) as (files, context):
-        export.write(task.unit.shard, context.batches(), files, context)
-    return context.manifest
+def list_files(driver: Driver, tasks: Tasks) -> None:
+    paths = [path for made in driver.plan.results(driver.setup.step.name).values() for path in made.files]
+    driver.run(write_listings, tasks, lambda _: (paths,))
 
 
-def list_files(driver: Driver, task: UnitTask) -> Results:
-    paths = [path for manifest in driver.plan.results(task.unit.step).values() for path in manifest.files]
-    return driver.run(write_listings, {task.unit: (task, paths)})
-
-
-def write_listings(setup: StepSetup, given: tuple[UnitTask, Sequence[str]]) -> Manifest:
-    task, paths = given
-    with exporting(setup, task) as (files, context):
-        write_lists(setup, paths, files)
-    return context.manifest
-
-
-def write_lists(setup: StepSetup, paths: Sequence[str], files: ExportFiles) -> None:
-    export: Export = setup.transform
-    for name, text in export.listings([setup.store.folder.locate(path) for path in paths]).items():
-        files.create(name).write_text(text, "utf-8")
+def write_listings(context: UnitContext, paths: Sequence[str]) -> None:
+    for name, text in context.transform.listings([*map(context.setup.store.folder.locate, paths)]).items():
+        ExportFiles(context).create(name).write_text(text, "utf-8")

@@ -10,21 +10,14 @@ from typing import Any, cast
 import pyarrow as pa
 
 from resources.inputs.intake import input_file
-from resources.kinds.kind import Driver, Kind, Results, Tasks
-from resources.planning.dependencies import (
-    FACT,
-    OWN,
-    Dependency,
-    Product,
-    Scope,
-    Shape,
-)
+from resources.kinds.kind import Kind
+from resources.planning.dependencies import FACT, OWN, Dependency, Product, Scope, Shape
 from resources.runtimes.base import Failure
 from resources.store.catalog import Catalog, Piece
-from resources.store.manifest import Manifest, Stage
-from resources.store.transaction import Transaction
-from resources.tasks.documents import write_documents
-from resources.tasks.setup import StepSetup, UnitContext, UnitTask
+from resources.store.manifest import Stage
+from resources.tasks.documents import Outcome, write_documents
+from resources.tasks.driver import Driver, Tasks
+from resources.tasks.setup import StepSetup, UnitContext
 from resources.tasks.workers import Workers
 from transforms.casts import as_array
 from transforms.columns import BATCH_ROWS, POSITION, SOURCE
@@ -35,12 +28,11 @@ from transforms.source import Inspection, Skipped, Source
 
 class SourceKind(Kind):
     def shape(self, name: str, ancestors: Sequence[str]) -> Shape:
-        return Shape(
-            Product.DOCUMENTS, {Stage.SHARD: OWN | {"schema": FACT, "input": Dependency(Scope.INPUTS)}}
-        )
+        causes = OWN | {"schema": FACT, "input": Dependency(Scope.INPUTS)}
+        return Shape(Product.DOCUMENTS, {Stage.SHARD: causes})
 
-    def run(self, driver: Driver, stage: Stage, tasks: Tasks) -> Results:
-        return driver.run(read_shard, {u: (task, driver.plan.shards[u.shard]) for u, task in tasks.items()})
+    def run(self, driver: Driver, stage: Stage, tasks: Tasks) -> None:
+        driver.run(read_shard, tasks, lambda shard: (driver.plan.shards[shard],))
 
 
 @dataclass(frozen=True)
@@ -94,23 +86,19 @@ def _inspect(setup: StepSetup, piece: Piece) -> Finding:
         raise
 
 
-def read_shard(setup: StepSetup, given: tuple[UnitTask, Sequence[Piece]]) -> Manifest:
-    task, pieces = given
+def read_shard(context: UnitContext, pieces: Sequence[Piece]) -> None:
     errors = {piece.source: piece.record.error for piece in pieces if piece.record.error}
-    while True:
-        context, known_errors = UnitContext(setup, task), len(errors)
-        with Transaction(setup.store, task.unit) as transaction:
-            outcomes = (outcome for piece in pieces for outcome in _read(setup, piece, context, errors))
-            write_documents(setup, task.unit, transaction, outcomes, context.manifest)
-            # An input that broke off half-way has given rows, so the shard is written again without it.
-            if len(errors) == known_errors:
-                context.manifest.bytes_in += context.manifest.bytes_out
-                return transaction.commit(context.finish())
+    known_errors = -1
+    # An input that broke off half-way has given rows, so the shard is written again without it.
+    while known_errors < len(errors):
+        known_errors = len(errors)
+        context.begin()
+        write_documents(context, (outcome for piece in pieces for outcome in _read(context, piece, errors)))
+    context.manifest.bytes_in += context.manifest.bytes_out
 
 
-def _read(
-    setup: StepSetup, piece: Piece, context: UnitContext, errors: dict[str, str]
-) -> Iterator[tuple[pa.Table | None, pa.Table | None]]:
+def _read(context: UnitContext, piece: Piece, errors: dict[str, str]) -> Iterator[Outcome]:
+    setup = context.setup
     if piece.source in errors:
         # Every part reports an error that it met itself, but only the first one from the catalog.
         if piece.part.index == 0 or not piece.record.error:
@@ -131,14 +119,10 @@ def _read(
         raise OSError(f"{piece.source} changed while it was being read. Run again once it is complete")
 
 
-def _read_whole(
-    setup: StepSetup, piece: Piece, context: UnitContext
-) -> Iterator[tuple[pa.Table | None, pa.Table | None]]:
-    source: Source = setup.transform
+def _read_whole(setup: StepSetup, piece: Piece, context: UnitContext) -> Iterator[Outcome]:
     schema = pa.schema([column for column in setup.schema if column.name not in (SOURCE, POSITION)])
-    items = source.read(
-        input_file(setup.inputs, piece.source, piece.record.size), piece.part, schema, context
-    )
+    file = input_file(setup.inputs, piece.source, piece.record.size)
+    items = context.transform.read(file, piece.part, schema, context)
     end = piece.part.first_position
     for is_skip, group in groupby(items, lambda item: isinstance(item, Skipped)):
         if is_skip:
@@ -147,7 +131,7 @@ def _read_whole(
                 context.manifest.bytes_in += sum(skip.bytes or 0 for skip in skips)
                 yield None, _ledger(setup, piece, skips)
         else:
-            for table in filter(len, cast(Iterator[pa.Table], group)):
+            for table in (table for table in group if len(table)):
                 end = max(end, table[POSITION][-1].as_py() + 1)
                 rows = table.append_column(SOURCE, pa.repeat(piece.source, len(table)))
                 columns = [as_array(rows[c.name], c.type, c.name) for c in setup.schema]

@@ -8,79 +8,59 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from resources.kinds.files import exporting
-from resources.kinds.kind import Driver, Kind, Results, Tasks
-from resources.planning.dependencies import (
-    FACT,
-    OWN,
-    Dependency,
-    Product,
-    Scope,
-    Shape,
-    all_shards,
-    same_shard,
-)
+from resources.kinds.files import ExportFiles
+from resources.kinds.kind import Kind
+from resources.planning.dependencies import FACT, OWN, Product, Scope, Shape, all_shards, same_shard
 from resources.shuffle.driver import open_rounds
-from resources.shuffle.partitioner import Scratch, ShuffleFile, StoredBucket
+from resources.shuffle.partitioner import StoredBucket
 from resources.shuffle.sort import merged
 from resources.shuffle.tasks import write_keys
 from resources.store.identity import Ranking, pieces_table
 from resources.store.layout import rows_path
-from resources.store.manifest import Manifest, Stage
+from resources.store.manifest import Stage
 from resources.store.reader import AssetReader
-from resources.store.tables import TableWriter
-from resources.store.transaction import Transaction
-from resources.tasks.setup import StepSetup, UnitContext, UnitTask
+from resources.tasks.driver import Driver, Tasks
+from resources.tasks.setup import UnitContext
 from transforms.corpus import CorpusSummary
-from transforms.export import CorpusExport
 
 
 @dataclass(frozen=True)
 class WholeKind(Kind):
-    work: Callable[[Driver, UnitTask], Results]
+    work: Callable[[Driver, Tasks], None]
     gives: Product
     has_keys: bool
 
     def shape(self, name: str, ancestors: Sequence[str]) -> Shape:
         if self.has_keys:
             corpus = all_shards((ancestors[-1], Stage.SHARD), (name, Stage.KEYS))
-            keys = OWN | {"input": same_shard(ancestors[-1])}
-            return Shape(self.gives, {Stage.KEYS: keys, Stage.WHOLE: OWN | {"corpus": corpus}})
-        corpus = Dependency(Scope.WITH_LEDGERS, tuple((step, Stage.SHARD) for step in ancestors))
+            return Shape(self.gives, {Stage.KEYS: OWN | same_shard(ancestors[-1]), Stage.WHOLE: OWN | corpus})
+        corpus = all_shards(*((step, Stage.SHARD) for step in ancestors), scope=Scope.WITH_LEDGERS)
         # Its files may hold paths that lead from the output to the input.
-        return Shape(self.gives, {Stage.WHOLE: OWN | {"corpus": corpus, "place": FACT}})
+        return Shape(self.gives, {Stage.WHOLE: OWN | corpus | {"place": FACT}})
 
-    def run(self, driver: Driver, stage: Stage, tasks: Tasks) -> Results:
-        return driver.run(write_keys, tasks) if stage is Stage.KEYS else self.work(driver, *tasks.values())
-
-
-def summarize(driver: Driver, task: UnitTask) -> Results:
-    keys, start = driver.plan.results(task.unit.step, Stage.KEYS).values(), time.perf_counter()
-    so_far = Manifest(rows_in=sum(m.rows_in for m in keys), bytes_in=sum(m.bytes_in for m in keys))
-    with open_rounds(driver.setup, driver.plan, driver.workers, driver.shard_size) as rounds:
-        runs = rounds.sorted_runs(rounds.decide())
-        so_far.seconds = time.perf_counter() - start
-        return driver.run(write_summary, {task.unit: (task, rounds.scratch, runs, so_far)})
+    def run(self, driver: Driver, stage: Stage, tasks: Tasks) -> None:
+        driver.run(write_keys, tasks) if stage is Stage.KEYS else self.work(driver, tasks)
 
 
-def write_summary(
-    setup: StepSetup, given: tuple[UnitTask, Scratch, Sequence[ShuffleFile], Manifest]
-) -> Manifest:
-    task, scratch, runs, so_far = given
-    transform: CorpusSummary = setup.transform
-    context, top = UnitContext(setup, task), setup.schema.empty_table()
-    with Transaction(setup.store, task.unit) as transaction:
-        with TableWriter(
-            transaction.create(rows_path(setup.step.name, transform.file_stem)), setup.schema
-        ) as file:
-            for frame in merged([iter(StoredBucket(scratch, [run])) for run in runs], transform.order):
-                table = frame.select(setup.schema.names).to_arrow()
-                top = top if len(top) else table
-                file.write(table)
-        manifest = context.manifest = so_far.model_copy(update={"fingerprint": context.manifest.fingerprint})
-        file.describe(manifest)
-        manifest.stats = dict(transform.headline(top, file.rows))
-        return transaction.commit(context.finish())
+def summarize(driver: Driver, tasks: Tasks) -> None:
+    keys, start = driver.plan.results(driver.setup.step.name, Stage.KEYS).values(), time.perf_counter()
+    so_far = {"rows_in": sum(m.rows_in for m in keys), "bytes_in": sum(m.bytes_in for m in keys)}
+    with open_rounds(driver) as rounds:
+        runs = [StoredBucket(rounds.scratch, [run]) for run in rounds.sorted_runs(rounds.decide())]
+        driver.run(write_summary, tasks, lambda _: (runs, so_far | {"seconds": time.perf_counter() - start}))
+
+
+def write_summary(context: UnitContext, runs: Sequence[StoredBucket], so_far: dict[str, float]) -> None:
+    transform: CorpusSummary = context.transform
+    top = context.setup.schema.empty_table()
+    with context.table(rows_path(context.step, transform.file_stem)) as file:
+        for frame in merged([*map(iter, runs)], transform.order):
+            table = frame.select(top.schema.names).to_arrow()
+            top = top if len(top) else table
+            file.write(table)
+    context.manifest = context.manifest.model_copy(update=so_far)
+    file.describe(context.manifest)
+    context.manifest.stats = dict(transform.headline(top, file.rows))
 
 
 @dataclass(frozen=True)
@@ -103,19 +83,15 @@ class _Asset:
         return self.reader.ledger().in_corpus_order(self.ranking)
 
 
-def export(driver: Driver, task: UnitTask) -> Results:
+def export(driver: Driver, tasks: Tasks) -> None:
     asset, ranking = None, Ranking.of(pieces_table(driver.plan.catalog))
     for name, _ in driver.setup.step.shape.stages[Stage.WHOLE]["corpus"].on:
-        asset = _Asset(
-            name, asset, AssetReader(driver.setup.store.folder, name, driver.plan.results(name)), ranking
-        )
-    return driver.run(write_export, {task.unit: (task, asset)})
+        reader = AssetReader(driver.setup.store.folder, name, driver.plan.results(name))
+        asset = _Asset(name, asset, reader, ranking)
+    driver.run(write_export, tasks, lambda _: (asset,))
 
 
-def write_export(setup: StepSetup, given: tuple[UnitTask, _Asset]) -> Manifest:
-    task, asset = given
-    transform: CorpusExport = setup.transform
-    with exporting(setup, task, transform.destination()) as (files, context):
-        context.manifest.rows_in = sum(manifest.rows_out for manifest in asset.reader.results.values())
-        transform.write(asset, files, context)
-    return context.manifest
+def write_export(context: UnitContext, asset: _Asset) -> None:
+    rows = sum(manifest.rows_out for manifest in asset.reader.results.values())
+    context.manifest.rows_in = context.manifest.rows_out = rows
+    context.transform.write(asset, ExportFiles(context), context)

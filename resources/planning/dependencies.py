@@ -29,12 +29,12 @@ OWN = {"code": FACT, "options": FACT, "state": FACT}
 """Causes that every stage has."""
 
 
-def same_shard(step: str, stage: Stage = Stage.SHARD) -> Dependency:
-    return Dependency(Scope.SAME_SHARD, ((step, stage),))
+def same_shard(step: str, stage: Stage = Stage.SHARD, cause: str = "input") -> dict[str, Dependency]:
+    return {cause: Dependency(Scope.SAME_SHARD, ((step, stage),))}
 
 
-def all_shards(*on: tuple[str, Stage]) -> Dependency:
-    return Dependency(Scope.ALL_SHARDS, on)
+def all_shards(*on: tuple[str, Stage], scope: Scope = Scope.ALL_SHARDS) -> dict[str, Dependency]:
+    return {"corpus": Dependency(scope, on)}
 
 
 class Product(StrEnum):

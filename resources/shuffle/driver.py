@@ -11,41 +11,27 @@ from uuid import uuid4
 import pyarrow.parquet as pq
 
 from resources.digests import digest
-from resources.planning.plan import Plan
-from resources.runtimes.base import Failure, Task, attempt
-from resources.shuffle.partitioner import (
-    Partitioner,
-    Scratch,
-    ShuffleFile,
-    StoredBucket,
-    StoredTable,
-    scatter,
-)
+from resources.runtimes.base import Task
+from resources.shuffle.partitioner import Partitioner, Scratch, ShuffleFile, StoredBucket, StoredTable
 from resources.shuffle.settled import ShardState, digest_groups, recall_shard, unsettled
 from resources.shuffle.tasks import Callback, reduce_bucket, sort_chunk, visit_shard
 from resources.store.identity import pieces_table
 from resources.store.layout import TEMPORARY, group_digests_path, keys_path
 from resources.store.manifest import Stage
-from resources.tasks.setup import StepSetup
-from resources.tasks.workers import Workers
+from resources.tasks.driver import Driver
 from transforms.corpus import CorpusTransform, PartitionedTable
 
 SMALLEST_BUCKET_BYTES = 64 << 10
 
 
-class RoundFailed(Exception):
-    def __init__(self, failure: Failure) -> None:
-        self.failure = failure
-
-
 @contextmanager
-def open_rounds(setup: StepSetup, plan: Plan, workers: Workers, shard_size: int) -> Iterator["Rounds"]:
-    scratch = Scratch(setup.store.folder, f"{TEMPORARY}/{uuid4().hex}")
+def open_rounds(driver: Driver) -> Iterator["Rounds"]:
+    scratch = Scratch(driver.setup.store.folder, f"{TEMPORARY}/{uuid4().hex}")
     try:
         with scratch.folder.staging(scratch.prefix) as staged:
-            pq.write_table(pieces_table(plan.catalog), staged)
+            pq.write_table(pieces_table(driver.plan.catalog), staged)
             scratch.folder.publish(staged, scratch.ranking_path, durable=False)
-        yield Rounds(setup, workers, scratch, plan, max(shard_size, SMALLEST_BUCKET_BYTES))
+        yield Rounds(driver, scratch)
     finally:
         scratch.folder.clear(scratch.prefix)
 
@@ -53,32 +39,19 @@ def open_rounds(setup: StepSetup, plan: Plan, workers: Workers, shard_size: int)
 class Rounds:
     """The `Corpus` that a transform's `decide` is given. A bucket is about as large as a shard."""
 
-    def __init__(
-        self, setup: StepSetup, workers: Workers, scratch: Scratch, plan: Plan, bucket_bytes: int
-    ) -> None:
-        self.scratch, self.digested = scratch, StoredTable([])
-        self._plan, keys = plan, plan.results(setup.step.name, Stage.KEYS)
-        self.keys = StoredTable(
-            [
-                ShuffleFile(keys_path(setup.step.name, s), m.rows_out, m.bytes_out, True)
-                for s, m in keys.items()
-                if m.rows_out
-            ]
+    def __init__(self, driver: Driver, scratch: Scratch) -> None:
+        self.scratch, self.digested, self._names = scratch, StoredTable([]), map(str, count())
+        self._driver, self._setup, self._step = driver, driver.setup, driver.setup.step.name
+        self._bucket_bytes = max(driver.shard_size, SMALLEST_BUCKET_BYTES)
+        self._keys = driver.plan.results(self._step, Stage.KEYS)
+        files = (
+            ShuffleFile(keys_path(self._step, s), m.rows_out, m.bytes_out, True)
+            for s, m in self._keys.items()
         )
-        self._setup, self._workers, self._shards, self._bucket_bytes = (
-            setup,
-            workers,
-            list(keys),
-            bucket_bytes,
-        )
-        self._names = map(str, count())
-        self._failed: RoundFailed | None = None
+        self.keys = StoredTable([file for file in files if file.rows])
 
     def decide(self) -> PartitionedTable:
-        decided = attempt(cast(CorpusTransform, self._setup.step.transform).decide, self)
-        if isinstance(decided, Failure):
-            raise self._failed or RoundFailed(decided)
-        return decided
+        return cast(CorpusTransform, self._setup.step.transform).decide(self)
 
     def fits_one_bucket(self, table: PartitionedTable) -> bool:
         return _stored(table).bytes <= self._bucket_bytes
@@ -113,18 +86,16 @@ class Rounds:
 
     def _buckets_for_documents(self, documents: int) -> int:
         """What a visit says of a document is taken to weigh as much as an average one's text and keys."""
-        keys = self._plan.results(self._setup.step.name, Stage.KEYS).values()
+        keys = self._keys.values()
         share = documents / sum(manifest.rows_in for manifest in keys)
         return ceil(share * sum(m.bytes_in + m.bytes_out for m in keys) / self._bucket_bytes)
 
     def _shard_states(self) -> dict[str, ShardState]:
-        keys, decided = (
-            self._plan.results(self._setup.step.name, stage) for stage in (Stage.KEYS, Stage.DECISIONS)
-        )
-        kept = {s for s, m in decided.items() if group_digests_path(self._setup.step.name, s) in m.files}
+        decided = self._driver.plan.results(self._step, Stage.DECISIONS)
+        kept = {shard for shard, m in decided.items() if group_digests_path(self._step, shard) in m.files}
         return {
             shard: ShardState(int(digest([made.fingerprint, made.digest])[:16], 16), shard in kept)
-            for shard, made in keys.items()
+            for shard, made in self._keys.items()
         }
 
     @contextmanager
@@ -132,9 +103,8 @@ class Rounds:
         """A shard that holds only later parts of a malformed input has no bucket of its own."""
         names = self.scratch.ranking.shards
         with self._buckets(table, None, len(names)) as buckets:
-            yield dict.fromkeys(self._shards, StoredBucket(self.scratch, [])) | dict(
-                zip(names, buckets, strict=True)
-            )
+            own = dict(zip(names, buckets, strict=True))
+            yield {shard: own.get(shard, StoredBucket(self.scratch, [])) for shard in self._keys}
 
     def sorted_runs(self, table: PartitionedTable) -> Sequence[ShuffleFile]:
         chunks = _stored(table).chunks
@@ -148,7 +118,7 @@ class Rounds:
             return
         tasks = [(next(self._names), chunks) for chunks in self._portions(_stored(table).chunks)]
         partitioner = Partitioner(self.scratch, by, count)
-        scattered = self._round(partial(scatter, partitioner), tasks).chunks
+        scattered = self._round(partitioner.scatter, tasks).chunks
         yield partitioner.buckets(scattered)
         self.scratch.folder.delete(chunk.path for chunk in scattered)
 
@@ -164,14 +134,8 @@ class Rounds:
             size += chunk.bytes
         return portions
 
-    def _round(self, function: Callable[[Task], ShuffleFile | None], tasks: Sequence[Task]) -> StoredTable:
-        step = self._setup.step
-        results = dict(self._workers.run(step, function, dict(enumerate(tasks)), step.nodes[0].name))
-        for result in results.values():
-            if isinstance(result, Failure):
-                self._failed = RoundFailed(result)
-                raise self._failed
-        return StoredTable([chunk for _, chunk in sorted(results.items()) if isinstance(chunk, ShuffleFile)])
+    def _round(self, function: Callable[[Task], ShuffleFile | None], tasks: list[Task]) -> StoredTable:
+        return StoredTable([*filter(None, self._driver.map(function, tasks))])
 
     def _callback(self, function: Callable[..., Any]) -> Callback:
         is_method = getattr(function, "__self__", None) is self._setup.step.transform

@@ -154,7 +154,5 @@ class Partitioner:
     def buckets(self, dealt: Sequence[ShuffleFile]) -> list[StoredBucket]:
         return [StoredBucket(self.scratch, dealt, index, self.count) for index in range(self.count)]
 
-
-def scatter(partitioner: Partitioner, given: tuple[str, Sequence[ShuffleFile]]) -> ShuffleFile | None:
-    name, chunks = given
-    return partitioner.scratch.write(name, partitioner.batches(StoredBucket(partitioner.scratch, chunks)))
+    def scatter(self, given: tuple[str, Sequence[ShuffleFile]]) -> ShuffleFile | None:
+        return self.scratch.write(given[0], self.batches(StoredBucket(self.scratch, given[1])))

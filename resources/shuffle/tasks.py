@@ -1,4 +1,4 @@
-"""The workers' side of a corpus-wide step: keys, rounds, and each shard's decisions."""
+"""The workers' side of a corpus-wide step: its keys and its rounds."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from resources.digests import digest
 from resources.shuffle.partitioner import (
     Partitioner,
     Scratch,
@@ -18,28 +17,24 @@ from resources.shuffle.partitioner import (
 from resources.shuffle.sort import MERGE_ROWS, sorted_by
 from resources.store.identity import doc_numbers
 from resources.store.layout import keys_path
-from resources.store.manifest import Manifest
-from resources.store.transaction import Transaction
 from resources.tasks.blame import blaming
-from resources.tasks.setup import StepSetup, UnitContext, UnitTask
-from transforms.corpus import DOC, CorpusTransform
+from resources.tasks.setup import StepSetup, UnitContext
+from transforms.corpus import DOC
 from transforms.frames import pl
 
 Callback = str | Callable[..., "pl.DataFrame"]
 """A function, or the name of a method, which is then called on the worker's own transform."""
 
 
-def write_keys(setup: StepSetup, task: UnitTask) -> Manifest:
-    transform: CorpusTransform = setup.transform
-    context = UnitContext(setup, task)
-    keys = blaming(lambda batch: transform.keys(batch, doc_numbers(batch, context.input_number), context))
-    frames = map(keys, context.batches())
-    with Transaction(setup.store, task.unit) as transaction:
-        path = transaction.create(keys_path(setup.step.name, task.unit.shard))
-        context.manifest.rows_out, context.manifest.bytes_out = write_arrow(path, to_batches(frames), "lz4")
-        checksums = transaction.checksums()
-        context.manifest.digest = digest(checksums)
-        return transaction.commit(context.finish(), checksums)
+def write_keys(context: UnitContext) -> None:
+    keys = blaming(
+        lambda batch: context.transform.keys(batch, doc_numbers(batch, context.input_number), context)
+    )
+    path, batches = (
+        context.create(keys_path(context.step, context.shard)),
+        to_batches(map(keys, context.batches())),
+    )
+    context.manifest.rows_out, context.manifest.bytes_out = write_arrow(path, batches, "lz4")
 
 
 def _resolve(setup: StepSetup, callback: Callback) -> Callable[..., pl.DataFrame]:

@@ -1,5 +1,7 @@
 """The record of one finished piece of work."""
 
+from collections import Counter
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Any, NamedTuple
 
@@ -65,3 +67,17 @@ class Manifest(BaseModel):
     def locations(self) -> list[str]:
         """Its files: relative to the output folder, or in full if they lie elsewhere."""
         return [f"{self.folder}/{path}" if self.folder else path for path in self.files]
+
+
+def total(manifests: Iterable[Manifest]) -> Manifest:
+    whole, removed = Manifest(), Counter[str]()
+    for manifest in manifests:
+        for count in ("rows_in", "rows_out", "bytes_in", "bytes_out", "seconds"):
+            setattr(whole, count, getattr(whole, count) + getattr(manifest, count))
+        for name, value in manifest.stats.items():
+            whole.stats[name] = whole.stats.get(name, 0) + value if isinstance(value, int) else value
+        removed.update(manifest.removed)
+        whole.notes += [note for note in manifest.notes if note not in whole.notes]
+        whole.errors |= manifest.errors
+    whole.removed = dict(removed.most_common())
+    return whole

@@ -12,16 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from resources.storage import Folder, open_folder, split_file
 from resources.storage.folder import Locked
+from resources.store import layout
 from resources.store.catalog import CATALOG_FILE, Catalog
-from resources.store.layout import (
-    FILES_FILE,
-    FORMAT_FILE,
-    LOCK_FILE,
-    MANIFESTS,
-    TEMPORARY,
-    manifest_path,
-    reads_path,
-)
 from resources.store.manifest import Manifest, Stage, Unit
 from resources.store.migrations import RECORDS, rewrite
 from transforms.errors import UsageError
@@ -48,7 +40,7 @@ class Store:
 
     def check_format(self, pipeline: str | None = None) -> bool:
         """Whether this is an output already. Refuses one of a newer format or of another pipeline."""
-        found = self.load(FORMAT_FILE, _Format)
+        found = self.load(layout.FORMAT_FILE, _Format)
         if found and found.format > FORMAT:
             raise UsageError(
                 f"{self.folder.url} has format {found.format}, but this dpk-assets knows only "
@@ -71,22 +63,22 @@ class Store:
                 if not self.check_format(pipeline) and not self.folder.list("_meta"):
                     self.refuse_foreign_files(steps)
                 self._take_lock(stack, on_wait)
-                self.folder.clear(TEMPORARY)
+                self.folder.clear(layout.TEMPORARY)
                 self.check_format(pipeline)
                 if self._is_old():
                     if self.catalog().inputs:
                         rewrite(self)
-                    self.save(FORMAT_FILE, _Format(format=FORMAT, pipeline=pipeline))
+                    self.save(layout.FORMAT_FILE, _Format(format=FORMAT, pipeline=pipeline))
             except OSError as error:
                 raise UsageError(f"Cannot write to the output {self.folder.url}: {error}") from error
-            stack.callback(self.folder.clear, TEMPORARY)
+            stack.callback(self.folder.clear, layout.TEMPORARY)
             yield
 
     def _take_lock(self, stack: ExitStack, on_wait: Callable[[], None] | None) -> None:
         announced = False
         while True:
             try:
-                return stack.enter_context(self.folder.lock(LOCK_FILE))
+                return stack.enter_context(self.folder.lock(layout.LOCK_FILE))
             except Locked:
                 if on_wait is None:
                     raise OutputBusy(
@@ -107,7 +99,7 @@ class Store:
                 )
 
     def _is_old(self) -> bool:
-        return self.load_json(FORMAT_FILE).get("format") != FORMAT
+        return self.load_json(layout.FORMAT_FILE).get("format") != FORMAT
 
     def catalog(self) -> Catalog:
         """It alone knows the inputs' numbers, on which `doc_id` rests, so it is never made anew."""
@@ -115,7 +107,7 @@ class Store:
         if catalog and catalog.revision:
             return catalog
         found = self.folder.stat(CATALOG_FILE)
-        if found or self.folder.list(MANIFESTS) or self.folder.stat(FILES_FILE):
+        if found or self.folder.list(layout.MANIFESTS) or self.folder.stat(layout.FILES_FILE):
             raise UsageError(
                 f"{self.folder.locate(CATALOG_FILE)} is {'damaged' if found else 'missing'}, and without it "
                 "documents would get other ids. Restore it from a backup, or build into a new output folder."
@@ -145,16 +137,16 @@ class Store:
         self.save_text(path, json.dumps(content))
 
     def save_text(self, path: str, text: str) -> None:
-        with self.folder.staging(TEMPORARY) as staged:
+        with self.folder.staging(layout.TEMPORARY) as staged:
             staged.write_text(text, "utf-8")
             self.folder.publish(staged, path)
 
     def noted_files(self) -> set[str]:
         """The files that runs have made: a second record, for when manifests are lost."""
-        return set(self.load_json(FILES_FILE).get("files", []))
+        return set(self.load_json(layout.FILES_FILE).get("files", []))
 
     def note_files(self, locations: Iterable[str]) -> None:
-        self.save_json(FILES_FILE, {"files": sorted(locations)})
+        self.save_json(layout.FILES_FILE, {"files": sorted(locations)})
 
     def delete(self, locations: Collection[str]) -> None:
         """Files as `Manifest.locations` names them."""
@@ -173,7 +165,7 @@ class Store:
             )
 
     def manifests(self) -> dict[Unit, Manifest]:
-        paths = [PurePosixPath(path) for path in self.folder.list(MANIFESTS) if path.endswith(".json")]
+        paths = [PurePosixPath(path) for path in self.folder.list(layout.MANIFESTS) if path.endswith(".json")]
         units = [
             Unit(path.parts[2], Stage(path.parts[3]), path.stem)
             for path in paths
@@ -182,10 +174,10 @@ class Store:
         return dict(zip(units, self.folder.each(self.manifest, units), strict=True))
 
     def manifest(self, unit: Unit) -> Manifest:
-        return self.load(manifest_path(unit), Manifest) or Manifest()
+        return self.load(layout.manifest_path(unit), Manifest) or Manifest()
 
     def save_manifest(self, unit: Unit, manifest: Manifest) -> None:
-        self.save(manifest_path(unit), manifest)
+        self.save(layout.manifest_path(unit), manifest)
 
     def folder_of(self, manifest: Manifest) -> Folder:
         return open_folder(manifest.folder) if manifest.folder else self.folder
@@ -193,5 +185,5 @@ class Store:
     def discard(self, unit: Unit, manifest: Manifest, *, everywhere: bool = False) -> None:
         """Files in another folder were delivered to the user, and as a rule outlive their step."""
         self.delete(manifest.locations() if everywhere or not manifest.folder else [])
-        self.delete([reads_path(unit)] if manifest.reads_digest else [])
-        self.delete([manifest_path(unit)])
+        self.delete([layout.reads_path(unit)] if manifest.reads_digest else [])
+        self.delete([layout.manifest_path(unit)])

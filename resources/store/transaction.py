@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from pathlib import Path
 
-from resources.digests import checksum
+from resources.digests import checksum, digest
 from resources.storage import Folder
 from resources.store.layout import TEMPORARY
 from resources.store.manifest import Manifest, StoredFile, Unit
@@ -17,28 +17,22 @@ class Transaction(ExitStack):
     def __init__(self, store: Store, unit: Unit, elsewhere: str | None = None) -> None:
         super().__init__()
         self._store, self._unit, self._elsewhere = store, unit, elsewhere
-        self._staged: dict[str, Path] = {}
+        self.staged: dict[str, Path] = {}
 
     def create(self, path: str) -> Path:
         """A local path at which to write what will be the store's file `path`."""
-        if path not in self._staged:
-            self._staged[path] = self.enter_context(self._store.folder.staging(TEMPORARY))
-        return self._staged[path]
+        if path not in self.staged:
+            self.staged[path] = self.enter_context(self._store.folder.staging(TEMPORARY))
+        return self.staged[path]
 
-    def checksums(self) -> dict[str, str]:
-        sums = {}
-        for path, staged in self._staged.items():
-            with staged.open("rb") as file:
-                sums[path] = checksum(file)
-        return sums
-
-    def commit(self, manifest: Manifest, checksums: dict[str, str] | None = None) -> Manifest:
+    def commit(self, manifest: Manifest) -> Manifest:
         store, unit = self._store, self._unit
-        old, checksums = store.manifest(unit), checksums or self.checksums()
+        old, checksums = store.manifest(unit), {path: file_checksum(at) for path, at in self.staged.items()}
+        manifest.digest = manifest.digest or digest(checksums)
         manifest.folder = self._elsewhere
         folder = store.folder_of(manifest)
-        new = self._staged.keys() - (old.files.keys() if old.folder == self._elsewhere else ())
-        for path in sorted(self._staged) if self._elsewhere else ():
+        new = self.staged.keys() - (old.files.keys() if old.folder == self._elsewhere else ())
+        for path in sorted(self.staged) if self._elsewhere else ():
             store.spare_input(folder.locate(path))
         for path in sorted(new):
             # An earlier output may have delivered the very same file, and then nothing is lost.
@@ -52,14 +46,23 @@ class Transaction(ExitStack):
             old = Manifest()
         if new:
             # Claim new names first, so that a crash leaves no file that nobody may delete.
-            claims = dict.fromkeys([*old.files, *self._staged], StoredFile())
+            claims = dict.fromkeys([*old.files, *self.staged], StoredFile())
             store.save_manifest(unit, Manifest(files=claims, folder=self._elsewhere))
-        for path, file_checksum in checksums.items():
-            info = folder.publish(self._staged[path], path)
-            manifest.files[path] = StoredFile(size=info.size, stamp=info.stamp, checksum=file_checksum)
+        for path, staged in self.staged.items():
+            manifest.files[path] = publish(folder, staged, path, checksums[path])
         folder.delete(old.files.keys() - manifest.files.keys())
         store.save_manifest(unit, manifest)
         return manifest
+
+
+def file_checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return checksum(file)
+
+
+def publish(folder: Folder, staged: Path, path: str, content_checksum: str) -> StoredFile:
+    info = folder.publish(staged, path)
+    return StoredFile(size=info.size, stamp=info.stamp, checksum=content_checksum)
 
 
 def _holds(folder: Folder, path: str, content_checksum: str) -> bool:

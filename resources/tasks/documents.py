@@ -6,31 +6,25 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from resources.store.layout import ledger_folder, rows_path
-from resources.store.manifest import Manifest, Unit
-from resources.store.tables import TableWriter, text_bytes
-from resources.store.transaction import Transaction
-from resources.tasks.setup import StepSetup
+from resources.store.tables import text_bytes
+from resources.tasks.setup import UnitContext
 from transforms.columns import value_counts
 from transforms.outcome import LEDGER
 
+Outcome = tuple[pa.Table | None, pa.Table | None]
+"""Kept rows, and ledger rows."""
 
-def write_documents(
-    setup: StepSetup,
-    unit: Unit,
-    transaction: Transaction,
-    outcomes: Iterable[tuple[pa.Table | None, pa.Table | None]],
-    manifest: Manifest,
-) -> None:
-    """Stage the kept rows and ledger rows of each outcome, and enter their counts in the manifest."""
-    reasons: Counter[str] = Counter()
+
+def write_documents(context: UnitContext, outcomes: Iterable[Outcome]) -> None:
+    manifest, reasons = context.manifest, Counter[str]()
     with (
-        TableWriter(transaction.create(rows_path(unit.step, unit.shard)), setup.schema) as rows,
-        TableWriter(transaction.create(rows_path(ledger_folder(unit.step), unit.shard)), LEDGER) as ledger,
+        context.table() as rows,
+        context.table(rows_path(ledger_folder(context.step), context.shard), LEDGER) as ledger,
     ):
         for kept, removed in outcomes:
             if kept is not None:
                 rows.write(kept)
-                manifest.bytes_out += text_bytes(kept, setup.transform.text_column)
+                manifest.bytes_out += text_bytes(kept, context.transform.text_column)
             if removed is not None and len(removed):
                 if removed["reason"].null_count:
                     raise ValueError("a row was removed without a reason")

@@ -4,7 +4,7 @@ import errno
 import socket
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, BinaryIO
@@ -14,12 +14,13 @@ import pyarrow as pa
 from resources.digests import canonical_json, digest
 from resources.graph.step import Step
 from resources.planning.integrity import outside_location, outside_path, outside_stamp
-from resources.storage import Folder, split_file
-from resources.store.layout import reads_path
+from resources.storage import Folder, absolute, split_file
+from resources.store.layout import reads_path, rows_path
 from resources.store.manifest import Manifest, Unit
 from resources.store.reader import AssetReader
 from resources.store.store import Store
-from resources.store.tables import text_bytes
+from resources.store.tables import TableWriter, text_bytes
+from resources.store.transaction import Transaction
 from transforms import models
 from transforms.base import Transform
 from transforms.errors import UsageError
@@ -72,12 +73,18 @@ class UnitTask:
     input_numbers: Mapping[str, int]
 
 
-class UnitContext:
-    """One unit in the making. It is the transform's context, and gathers the manifest."""
+class UnitContext(Transaction):
+    """One unit in the making. It is the transform's context, stages the files, and gathers the manifest."""
 
     def __init__(self, setup: StepSetup, task: UnitTask) -> None:
-        self.manifest = Manifest.model_validate({"fingerprint": task.fingerprint})
-        self._setup, self._task = setup, task
+        self.transform, self.setup, self.task = setup.transform, setup, task
+        self.step, self.shard = task.unit.step, task.unit.shard
+        destination = self.transform.destination()
+        super().__init__(setup.store, task.unit, destination and absolute(destination))
+        self.begin()
+
+    def begin(self) -> None:
+        self.manifest = Manifest.model_validate({"fingerprint": self.task.fingerprint})
         self._stats: Counter[str] = Counter()
         self._reads: dict[str, str | None] = {}
         self._start = time.perf_counter()
@@ -90,7 +97,7 @@ class UnitContext:
             self.manifest.notes.append(message)
 
     def locate(self, path: str, source: str) -> str:
-        return outside_location(self._setup.inputs, path, source)
+        return outside_location(self.setup.inputs, path, source)
 
     def open(self, path: str, source: str) -> BinaryIO:
         location = self.locate(path, source)
@@ -101,19 +108,30 @@ class UnitContext:
         return folder.open(name)
 
     def input_number(self, source: str) -> int:
-        return self.manifest.input_numbers.setdefault(source, self._task.input_numbers[source])
+        return self.manifest.input_numbers.setdefault(source, self.task.input_numbers[source])
 
     def batches(self) -> Iterator[pa.Table]:
         """The shard as the parent step left it."""
-        for batch in self._setup.parent_batches(self._task.unit.shard):
+        for batch in self.setup.parent_batches(self.shard):
             self.manifest.rows_in += len(batch)
-            self.manifest.bytes_in += text_bytes(batch, self._setup.transform.text_column)
+            self.manifest.bytes_in += text_bytes(batch, self.transform.text_column)
             yield batch
+
+    def table(self, path: str | None = None, schema: pa.Schema | None = None) -> TableWriter:
+        """By default, the shard's rows."""
+        return TableWriter(self.create(path or rows_path(self.step, self.shard)), schema or self.setup.schema)
 
     def finish(self) -> Manifest:
         if self._reads:
-            self._setup.store.save_json(reads_path(self._task.unit), self._reads)
+            self.setup.store.save_json(reads_path(self.task.unit), self._reads)
             self.manifest.reads_digest = digest(self._reads)
         self.manifest.stats |= self._stats
         self.manifest.seconds += time.perf_counter() - self._start
-        return self.manifest
+        return self.commit(self.manifest)
+
+
+def do_unit(work: Callable[..., None], setup: StepSetup, given: tuple[Any, ...]) -> Manifest:
+    """What a worker runs. `given` is the unit's task, and then the further arguments of `work`."""
+    with UnitContext(setup, given[0]) as context:
+        work(context, *given[1:])
+        return context.finish()

@@ -1,12 +1,11 @@
 """Each step's counts and time, from the manifests."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from dpk_assets.explain.output import Output
 from resources.graph.record import StepRecord
-from resources.store.manifest import WHOLE, Stage, Unit
+from resources.store.manifest import WHOLE, Stage, Unit, total
 
 
 @dataclass(frozen=True)
@@ -29,28 +28,17 @@ class StepFigures:
 def funnel(output: Output, removed_bytes: Mapping[str, int]) -> dict[str, StepFigures]:
     figures: dict[str, StepFigures] = {}
     for name, step in output.steps.items():
-        results = output.results[name].values()
-        bytes_in, bytes_out = sum(m.bytes_in for m in results), sum(m.bytes_out for m in results)
+        whole = total(output.results[name].values())
+        bytes_in, bytes_out = whole.bytes_in, whole.bytes_out
         # Tokens stand for the text that they were made from.
         if step.parent and not bytes_in and output.is_complete(step):
             bytes_in = figures[step.parent].bytes_out
         if step.parent and step.options["text_column"] not in output.rows(step).schema.names:
             bytes_out = bytes_in - removed_bytes.get(name, 0)
-        counts: Counter[str] = Counter()
-        for manifest in results:
-            counts.update({key: value for key, value in manifest.stats.items() if isinstance(value, int)})
-        figures[name] = StepFigures(
-            step,
-            len(results),
-            output.is_complete(step),
-            rows_in=sum(m.rows_in for m in results),
-            rows_out=sum(m.rows_out for m in results),
-            removed=sum(sum(m.removed.values()) for m in results),
-            bytes_in=bytes_in,
-            bytes_out=bytes_out,
-            seconds=_seconds(output, step),
-            counts=counts,
-        )
+        rows = whole.rows_in, whole.rows_out, sum(whole.removed.values())
+        built, seconds = (len(output.results[name]), output.is_complete(step)), _seconds(output, step)
+        counts = {key: value for key, value in whole.stats.items() if isinstance(value, int)}
+        figures[name] = StepFigures(step, *built, *rows, bytes_in, bytes_out, seconds, counts)
     return figures
 
 
