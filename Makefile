@@ -4,8 +4,9 @@ PYTEST = -m pytest --numprocesses 2 --dist loadfile
 # KenLM is built from source. Without a compiler, its tests skip.
 KENLM = $(if $(shell command -v c++),$(COMMA)perplexity)
 COMMA = ,
+QUICK_EXTRAS = ray,spark,s3,office,trafilatura
 
-.PHONY: demo test quick test-torch lint docs bench
+.PHONY: demo test quick test-torch test-oldest test-newest lint docs bench
 
 demo: .venv/installed
 	.venv/bin/python examples/zip_installed_packages.py data/code/input
@@ -20,6 +21,15 @@ quick: .venv/installed-for-tests
 # transformers excludes tokenizers 1.0, so whatever needs it has an environment of its own.
 test-torch: .venv-torch/installed
 	.venv-torch/bin/python $(PYTEST) tests/with_torch
+
+# The quick tests on the two ends of the versions that pyproject.toml allows.
+test-oldest: RESOLUTION = lowest-direct
+test-newest: RESOLUTION = highest
+test-oldest test-newest: .venv/installed-for-tests
+	.venv/bin/uv venv --quiet --clear --python .venv/bin/python .venv-$@
+	.venv/bin/uv pip install --quiet --python .venv-$@ --resolution $(RESOLUTION) --editable ".[$(QUICK_EXTRAS)]"
+	.venv/bin/uv pip install --quiet --python .venv-$@ --editable ".[dev,$(QUICK_EXTRAS)]"
+	.venv-$@/bin/python $(PYTEST) --ignore tests/with_torch --ignore tests/deploy -m "not slow"
 
 lint: .venv/installed-for-tests
 	.venv/bin/ruff check .
