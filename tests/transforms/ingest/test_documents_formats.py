@@ -165,10 +165,10 @@ def test_an_array_is_read_across_buffer_ends(monkeypatch, buffer_bytes):
     assert found.reasons() == [(1, "not_an_object"), (2, "not_an_object")]
 
 
-@pytest.mark.parametrize("buffer_bytes", range(1, 20))
+@pytest.mark.parametrize("buffer_bytes", range(1, 30))
 def test_a_backslash_outside_strings_means_the_same_at_a_buffers_end(monkeypatch, buffer_bytes):
     monkeypatch.setattr(json_cursor, "BUFFER_BYTES", buffer_bytes)
-    found = read({"a.json": b'[{"contents": \\" 1234567890}, {"contents": "a"}]'}, max_record_bytes=20)
+    found = read({"a.json": b'[{"a": \\" 1234567890 [\\]}, {"contents": "a"}]'}, max_record_bytes=20)
     assert (found["contents"], found.reasons()) == (["a"], [(0, "too_large")])
 
 

@@ -104,6 +104,7 @@ def test_each_of_pandas_layouts(orient, indent):
     "text",
     [
         '["a", "b"]',
+        '{"bad\\key": 1}\n{"contents": "a"}\n{"contents": "b"}',
         '{"0": "a", "1": "b"}',
         '{"contents": ["a", "b"], "n": [1, 2]}',
         '{"version": 1, "labels": ["x"], "posts": [{"text": "a"}, {"text": "b"}], "next": null}',

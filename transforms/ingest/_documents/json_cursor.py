@@ -148,7 +148,8 @@ class Cursor:
         self._lines_passed += self._data.count(b"\n")
         self._data, self._at = self._read(BUFFER_BYTES), 0
         # With the escaped quotes blotted out, each quote that is left begins or ends a string.
-        masked = b"_" + self._data[1:] if self._in_escape and self._data else self._data
+        escaped = self._in_escape and self._data.startswith((b"\\", b'"'))
+        masked = b"_" + self._data[1:] if escaped else self._data
         self._masked = masked.replace(b"\\\\", b"__").replace(b'\\"', b"__")
         self._in_escape = self._masked.endswith(b"\\")
         return bool(self._data)

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import count, zip_longest
 
 from transforms.errors import MalformedInput
-from transforms.ingest._documents.json_cursor import TOO_LARGE, Cursor
+from transforms.ingest._documents.json_cursor import TOO_LARGE, Cursor, DamagedJson
 from transforms.ingest._documents.json_types import MAX_FIELDS
 from transforms.ingest._documents.reader import Options
 from transforms.ingest._documents.text_columns import names_text
@@ -250,4 +250,4 @@ def _name(key: bytes) -> str:
     try:
         return str(json.loads(key.decode(errors="replace"), strict=False)).encode(errors="replace").decode()
     except ValueError as error:
-        raise MalformedInput(f"the JSON is damaged in a key: {error}") from None
+        raise DamagedJson(f"the JSON is damaged in a key: {error}") from None
