@@ -101,7 +101,7 @@ class Build:
         """Whether the source has met damage that makes more of its shards stale."""
         for shard, manifest in self.plan.results(self.graph.source.name).items():
             if manifest.fingerprint.get("input") == self.catalog.digests[shard]:
-                self.catalog.note_damage(manifest.errors)
+                self.catalog.note_damage(manifest)
         return self._save_catalog()
 
     def _save_catalog(self) -> bool:

@@ -61,6 +61,8 @@ class Skipped:
     detail: str | None = None
     title: str | None = None
     bytes: int | None = None
+    fails_run: bool = False
+    """Whether every run names the input as damaged, with the last such `detail`. Its other rows stay."""
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from resources.kinds.kind import Kind
 from resources.planning.dependencies import FACT, OWN, Dependency, Product, Scope, Shape
 from resources.runtimes.base import Failure
 from resources.store.catalog import Catalog, Piece
-from resources.store.manifest import Stage
+from resources.store.manifest import Manifest, Stage
 from resources.tasks.documents import Outcome, write_documents
 from resources.tasks.driver import Driver, Tasks
 from resources.tasks.setup import StepSetup, UnitContext
@@ -129,6 +129,7 @@ def _read_whole(setup: StepSetup, piece: Piece, context: UnitContext) -> Iterato
             while skips := list(islice(group, BATCH_ROWS)):
                 end = max(end, skips[-1].position + 1)
                 context.manifest.bytes_in += sum(skip.bytes or 0 for skip in skips)
+                _name_damage(context.manifest, piece.source, skips)
                 yield None, _ledger(setup, piece, skips)
         else:
             for table in (table for table in group if len(table)):
@@ -139,6 +140,13 @@ def _read_whole(setup: StepSetup, piece: Piece, context: UnitContext) -> Iterato
     # Not the count of what was yielded, so that the row balance shows a record that went missing.
     records = piece.record.parts[piece.part.index].records
     context.manifest.rows_in += end - piece.part.first_position if records is None else records
+
+
+def _name_damage(manifest: Manifest, source: str, skips: list[Skipped]) -> None:
+    for skip in (skip for skip in skips if skip.fails_run):
+        if source not in manifest.errors:
+            manifest.partly_read.append(source)
+        manifest.errors[source] = skip.detail or skip.reason
 
 
 def _ledger(setup: StepSetup, piece: Piece, skips: list[Skipped]) -> pa.Table:

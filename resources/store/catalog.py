@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from resources.digests import digest, schema_digest
 from resources.storage import FileInfo
+from resources.store.manifest import Manifest
 from transforms.source import Inspection, Part
 
 CATALOG_FILE = "_meta/catalog.json"
@@ -131,10 +132,10 @@ class Catalog(_Strict):
             if record.parts
         }
 
-    def note_damage(self, errors: Mapping[str, str]) -> None:
+    def note_damage(self, manifest: Manifest) -> None:
         """Damage that one part of a split input has met takes the whole input, as it would unsplit."""
-        for source, error in errors.items():
-            if len(self.inputs[source].shards) > 1:
+        for source, error in manifest.errors.items():
+            if len(self.inputs[source].shards) > 1 and source not in manifest.partly_read:
                 self.inputs[source].error = self.inputs[source].error or error
 
     def drop_unused(self) -> None:

@@ -60,6 +60,8 @@ class Manifest(BaseModel):
     """Ledger rows by reason."""
     errors: dict[str, str] = {}
     """Malformed inputs and their causes."""
+    partly_read: list[str] = []
+    """Those of them whose sound records are kept."""
     stats: dict[str, Any] = {}
     notes: list[str] = []
     seconds: float = 0
