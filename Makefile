@@ -28,7 +28,7 @@ test-newest: RESOLUTION = highest
 test-oldest test-newest: .venv/installed-for-tests
 	.venv/bin/uv venv --quiet --clear --python .venv/bin/python .venv-$@
 	.venv/bin/uv pip install --quiet --python .venv-$@ --resolution $(RESOLUTION) --editable ".[$(QUICK_EXTRAS)]"
-	.venv/bin/uv pip install --quiet --python .venv-$@ --editable ".[dev,$(QUICK_EXTRAS)]"
+	.venv/bin/uv pip install --quiet --python .venv-$@ --editable ".[test]" beautifulsoup4 pandas playwright
 	.venv-$@/bin/python $(PYTEST) --ignore tests/with_torch --ignore tests/deploy -m "not slow"
 
 lint: .venv/installed-for-tests

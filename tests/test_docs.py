@@ -18,7 +18,12 @@ from tests.pipeline_kit import build, rows, write_zip
 from tests.transform_kit import ROOT
 from tests.transforms.text.fasttext_kit import LID_176
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "CONTRIBUTING.md",
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+]
 
 
 def blocks(page, language=r"\w*"):
