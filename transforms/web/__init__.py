@@ -1,0 +1,1 @@
+"""Quality rules and classifiers for web text."""
