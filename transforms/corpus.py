@@ -53,6 +53,11 @@ class Corpus(Protocol):
     def group(self, table: PartitionedTable, by: str, reduce: Reduce) -> PartitionedTable:
         """Bring rows with equal `by` into one bucket, and reduce each bucket."""
 
+    def visit(
+        self, table: PartitionedTable, look: Callable[[pa.Table, pl.DataFrame], pl.DataFrame]
+    ) -> PartitionedTable:
+        """What `look` says, given batches of the documents that `table` names (once each) and its rows."""
+
     def settle(
         self,
         table: PartitionedTable,
@@ -94,7 +99,10 @@ class CorpusFilter(CorpusTransform):
     removes = True
 
     def decides(self) -> Mapping[str, pa.DataType]:
-        """The further columns of its decisions. Only those of `adds` go into the table."""
+        """The further columns of its decisions. Only those of `adds` go into the table.
+
+        In a list of structs, a field `KEPT` is stored as `kept_source` and `kept_position`.
+        """
         return self.adds()
 
     def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:

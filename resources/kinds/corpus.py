@@ -23,6 +23,7 @@ from resources.tasks.driver import Driver, Tasks
 from resources.tasks.setup import UnitContext
 from transforms.base import Verdict
 from transforms.casts import as_array
+from transforms.columns import is_list
 from transforms.corpus import DOC, KEPT, CorpusFilter
 from transforms.errors import did_you_mean
 from transforms.outcome import LEDGER
@@ -79,11 +80,23 @@ def _in_lasting_terms(decisions: pa.Table, ranking: Ranking, schema: pa.Schema) 
     columns[DOC] = pa.array(ranking.numbered(decisions[DOC].to_numpy()))
     if len(pc.unique(columns[DOC])) < len(decisions):
         raise ValueError("decide() returned more than one row for a document")
-    if KEPT in columns:
-        columns["kept_source"] = ranking.sources.take(pc.shift_right(columns[KEPT], POSITION_BITS))
-        columns["kept_position"] = pc.bit_wise_and(columns[KEPT], POSITION_MASK)
+    columns = _with_kept_named(columns, ranking)
     arrays = [as_array(columns.get(c.name, pa.nulls(len(decisions))), c.type, c.name) for c in schema]
     return pa.table(arrays, schema=schema)
+
+
+def _with_kept_named(columns: dict[str, Any], ranking: Ranking) -> dict[str, Any]:
+    named = {name: values for name, values in columns.items() if name != KEPT}
+    if KEPT in columns:
+        named["kept_source"] = ranking.sources.take(pc.shift_right(columns[KEPT], POSITION_BITS))
+        named["kept_position"] = pc.bit_wise_and(columns[KEPT], POSITION_MASK)
+    for name, values in columns.items():
+        if is_list(values.type) and pa.types.is_struct(item := values.type.value_type) and KEPT in item.names:
+            lists = values.combine_chunks()
+            fields = _with_kept_named(dict(zip(item.names, lists.values.flatten(), strict=True)), ranking)
+            items = pa.StructArray.from_arrays(fields.values(), fields)
+            named[name] = type(lists).from_arrays(lists.offsets, items, mask=lists.is_null())
+    return named
 
 
 def apply_decisions(context: UnitContext) -> None:

@@ -19,7 +19,7 @@ from resources.store.identity import pieces_table
 from resources.store.layout import TEMPORARY, group_digests_path, keys_path
 from resources.store.manifest import Stage
 from resources.tasks.driver import Driver
-from transforms.corpus import CorpusTransform, PartitionedTable
+from transforms.corpus import DOC, CorpusTransform, PartitionedTable
 
 SMALLEST_BUCKET_BYTES = 64 << 10
 
@@ -79,10 +79,15 @@ class Rounds:
         if not (undecided := self.group(self.digested, by, unsettled)).rows:
             return StoredTable([])
         partitioner = Partitioner(self.scratch, by, self._buckets_for_documents(undecided.rows))
-        with self.by_shard(undecided) as buckets:
+        return self._reduce(partitioner.buckets(self._visit(undecided, look, partitioner).chunks), reduce)
+
+    def visit(self, table: PartitionedTable, look: Callable[..., Any]) -> StoredTable:
+        return self._visit(table, look, Partitioner(self.scratch, DOC, 1)) if table.rows else StoredTable([])
+
+    def _visit(self, table: PartitionedTable, look: Callable[..., Any], into: Partitioner) -> StoredTable:
+        with self.by_shard(table) as buckets:
             visits = [(next(self._names), shard, bucket) for shard, bucket in buckets.items()]
-            seen = self._round(partial(visit_shard, self._setup, self._callback(look), partitioner), visits)
-        return self._reduce(partitioner.buckets(seen.chunks), reduce)
+            return self._round(partial(visit_shard, self._setup, self._callback(look), into), visits)
 
     def _buckets_for_documents(self, documents: int) -> int:
         """What a visit says of a document is taken to weigh as much as an average one's text and keys."""
