@@ -13,7 +13,7 @@ from transforms.base import Annotator, Context, LocalPath
 from transforms.columns import Values
 from transforms.errors import UsageError
 from transforms.models import file_digest
-from transforms.text._fasttext import DEFAULT_MODEL, REQUIRES, FastText, in_lower_case
+from transforms.shared.fasttext_models import DEFAULT_MODEL, REQUIRES, FastText, in_lower_case
 
 EXCERPT = 100
 """A long text is sampled in stretches of about this many characters."""

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 from transforms.base import Context, LocalPath, Threshold, Verdict
 from transforms.errors import UsageError, did_you_mean
 from transforms.models import file_digest
+from transforms.shared.fasttext_models import DEFAULT_MODEL, REQUIRES, FastText, in_lower_case
 from transforms.shared.operators import RangeFilter
-from transforms.text._fasttext import DEFAULT_MODEL, REQUIRES, FastText, in_lower_case
 from transforms.text._language_models import data_juicer_model
 
 MODEL_FILE = "lid.176.bin"

@@ -54,6 +54,11 @@ class FastText:
         labels, probabilities = self._model.predict(unicodedata.normalize("NFC", text).replace("\n", " "))
         return (labels[0].removeprefix("__label__"), float(probabilities[0])) if labels else None
 
+    def probabilities(self, text: str) -> dict[str, float]:
+        """By label, less `__label__`, for a text of one line."""
+        labels, probabilities = self._model.predict(text, k=-1)
+        return {label.removeprefix("__label__"): p for label, p in zip(labels, probabilities, strict=True)}
+
     @cached_property
     def _model(self) -> Any:
         import fasttext

@@ -1,0 +1,41 @@
+"""What the classifiers share. They only score, so that a threshold moves without the model running again."""
+
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+
+import pyarrow as pa
+
+from transforms.base import Annotator, Context
+from transforms.columns import Values
+from transforms.errors import UsageError, did_you_mean
+
+
+class Classifier(Annotator):
+    output_score_column_name: str = "quality_score"
+    """The column for the score."""
+
+    @abstractmethod
+    def scores(self, texts: list[str]) -> Iterable[float]: ...
+
+    def adds(self) -> Mapping[str, pa.DataType]:
+        return {self.output_score_column_name: pa.float64()}
+
+    def check_columns(self, schema: pa.Schema) -> None:
+        super().check_columns(schema)
+        if (name := self.output_score_column_name) in schema.names:
+            raise UsageError(
+                f"the column '{name}' exists already. Set `output_score_column_name` to another name."
+            )
+
+    def annotate(self, batch: pa.Table, context: Context) -> Mapping[str, Values]:
+        texts = {row: t for row, t in enumerate(batch[self.text_column].to_pylist()) if t and not t.isspace()}
+        scores = dict(zip(texts, self.scores([*texts.values()]), strict=True))
+        return {self.output_score_column_name: [*map(scores.get, range(len(batch)))]}
+
+
+def check_label(label: str | None, labels: list[str]) -> str:
+    if label is None:
+        raise UsageError(f"set `label` to the one whose probability is the score: {', '.join(labels)}.")
+    if label not in labels:
+        raise UsageError(f"the model has no label '{label}'. {did_you_mean(label, labels, 'labels')}")
+    return label
