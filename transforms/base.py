@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, BinaryIO, ClassVar, Protocol, get_args
+from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, ClassVar, Protocol, get_args
 
 import pyarrow as pa
 from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, ValidationInfo, model_validator
@@ -13,6 +14,9 @@ from pydantic.fields import FieldInfo
 from transforms.casts import as_array
 from transforms.columns import Values, is_text
 from transforms.errors import UsageError, did_you_mean
+
+if TYPE_CHECKING:
+    from transforms.side_files import SideFiles
 
 
 def _beside_recipe(value: str, info: ValidationInfo) -> str:
@@ -75,6 +79,8 @@ class Transform(BaseModel, ABC):
     """Whether it is meant to remove documents. Dagster then checks that it does not remove nearly all."""
     for_trainer: ClassVar[bool] = False
     """Whether a trainer reads its result. The run then fails if no document reaches it."""
+    conceals: ClassVar[bool] = False
+    """Whether it replaces what must not be shown. Quotes from earlier tables then pass through `conceal`."""
 
     text_column: str = "contents"
     """The column that holds the text."""
@@ -117,6 +123,23 @@ class Transform(BaseModel, ABC):
     def destination(self) -> str | None:
         """For an export of the whole corpus: a folder or URL to write to, in place of the output."""
         return None
+
+    def prepare(self, files: "SideFiles") -> Mapping[str, Values]:
+        """Boil the files of its `SideInput` options down to named arrays, of any lengths.
+
+        It runs before any work, and again only when those files or the options change.
+        Raise UsageError for a file that will not do.
+        """
+        raise UsageError("it has a SideInput option, so it must define `prepare`.")
+
+    @cached_property
+    def prepared(self) -> Mapping[str, pa.Array]:
+        """On a worker, what `prepare` returned. It is empty if no file is named."""
+        return {}
+
+    def conceal(self, table: pa.Table) -> Mapping[str, Values]:
+        """For one that `conceals`: those columns of any table that it would change."""
+        return {}
 
     def warm_up(self) -> None:
         """Load slow libraries. A worker with nothing to do yet may call it, on an instance that it drops."""

@@ -10,8 +10,8 @@ from itertools import count
 from typing import Any, BinaryIO, cast
 
 from transforms.base import Context
+from transforms.compression import DAMAGE, decompressed
 from transforms.errors import MalformedInput
-from transforms.ingest._compression import DAMAGE, decompressed
 from transforms.ingest._members import REPLACED, Limits, Member, Refusal, place_of
 from transforms.shared.reading import Watched
 from transforms.source import InputFile

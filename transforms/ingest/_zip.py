@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 from isal import isal_zlib
 
+from transforms.compression import DAMAGE
 from transforms.errors import MalformedInput
-from transforms.ingest._compression import DAMAGE
 from transforms.ingest._members import REPLACED, Limits, Member, Refusal
 from transforms.ingest._zip_directory import LOCAL_SIGNATURE, Entry, read_directory
 from transforms.source import Extent, Part

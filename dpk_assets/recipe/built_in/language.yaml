@@ -3,6 +3,7 @@ description: Prose in any language to deduplicated, Gopher-filtered tokens and w
 text_column: contents
 steps:
   - documents
+  - pii_redactor: {entities: [KEY, PASSWORD]}
   - lang_id
   - doc_quality
   # The rules come before dedup, so that a copy that they reject never displaces a good one.

@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from transforms.ingest._compression import DAMAGE, decompressed, zstd
+from transforms.compression import DAMAGE, decompressed, zstd
 from transforms.shared.reading import encoding_of
 
 TEXT = b"The kettle is on.\n" * 50

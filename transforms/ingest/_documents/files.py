@@ -11,8 +11,8 @@ from typing import Any, BinaryIO, cast
 
 import pyarrow as pa
 
+from transforms.compression import DAMAGE, decompressed
 from transforms.errors import MalformedInput
-from transforms.ingest._compression import DAMAGE, decompressed
 from transforms.shared.reading import Watched, encoding_of, is_lfs_pointer
 from transforms.source import InputFile
 

@@ -1,4 +1,4 @@
-"""The one way to decompress a stream, for every source."""
+"""The one way to decompress a stream, for sources and side inputs."""
 
 import bz2
 import io

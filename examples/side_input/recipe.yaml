@@ -1,0 +1,4 @@
+name: posts
+steps:
+  - documents
+  - ./opted_out.py:OptedOut: {authors: authors.txt}
