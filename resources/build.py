@@ -11,6 +11,7 @@ import pyarrow as pa
 from resources.digests import digest, schema_digest
 from resources.graph.graph import Graph, nodes_of
 from resources.graph.record import PipelineRecord
+from resources.graph.side_inputs import SideInputs
 from resources.graph.step import Node, Step
 from resources.inputs import intake, safeguards
 from resources.inputs.listing import Inputs
@@ -44,7 +45,8 @@ class Build:
         writer: bool,
         allow_deletion: bool = False,
     ) -> None:
-        self.name, self.graph, self.inputs, self.store = name, Graph(steps), inputs, store
+        self._side = SideInputs(store, writer)
+        self.name, self.graph, self.inputs, self.store = name, Graph(steps, self._side), inputs, store
         self._workers, self._shard_size, self._writer = workers, shard_size, writer
         self.catalog = store.catalog()
         self._saved_catalog = self.catalog.model_dump_json()
@@ -158,6 +160,7 @@ class Build:
         if record != self.tidier.record:
             self._check_recipe()
         self.tidier.tidy(self.plan, record)
+        self._side.tidy(self.graph.steps.values())
         if self.catalog.withdrawn:
             self.catalog.withdrawn = {}
             self._save_catalog()

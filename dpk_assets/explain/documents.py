@@ -16,9 +16,19 @@ def texts_before(output: Output, step: StepRecord, docs: Collection[int]) -> dic
     return _texts(output, output.lineage(step)[:-1], step.options["text_column"], docs)
 
 
-def _texts(output: Output, lineage: list[StepRecord], column: str, docs: Collection[int]) -> dict[int, str]:
+def rewritten(output: Output, step: StepRecord, docs: Collection[int]) -> set[int]:
+    """Those of the documents whose text the step changed."""
+    lineage, column = output.lineage(step), step.options["text_column"]
+    before, after = (_texts(output, line, column, docs, stored=True) for line in (lineage[:-1], lineage))
+    return {doc for doc in docs if before.get(doc) != after.get(doc)}
+
+
+def _texts(
+    output: Output, lineage: list[StepRecord], column: str, docs: Collection[int], *, stored: bool = False
+) -> dict[int, str]:
     holder = next((step for step in reversed(lineage) if column in output.rows(step).schema.names), None)
-    rows = output.rows(holder).find(output.ranking, docs, [column]) if holder else {}
+    reader = output.stored_rows if stored else output.rows
+    rows = reader(holder).find(output.ranking, docs, [column]) if holder else {}
     values = {doc: row.values[column] for doc, row in rows.items() if row.values[column] is not None}
     return {doc: "\n\n".join(map(str, v)) if isinstance(v, list) else str(v) for doc, v in values.items()}
 

@@ -4,6 +4,7 @@ import json
 from functools import cached_property
 from typing import Self
 
+from dpk_assets.explain.concealing import Concealer, ConcealingReader
 from resources.digests import digest
 from resources.discretion import discreet
 from resources.graph.record import RECORD_FILE, PipelineRecord, StepRecord
@@ -30,6 +31,8 @@ class Output:
         self.results = {name: plan.current(name) for name in self.steps}
         """By step and shard. Nothing else may be read: it could be about inputs that are gone."""
         self._readers = {name: AssetReader(self.folder, name, self.results[name]) for name in self.steps}
+        self._concealers: dict[tuple[str, ...], Concealer] = {}
+        self._concealing = {name: self._concealing_reader(step) for name, step in self.steps.items()}
 
     @classmethod
     def at(cls, location: str) -> Self:
@@ -85,7 +88,25 @@ class Output:
         return [self.source, *filter(self.is_complete, self.longest_line[1:])]
 
     def rows(self, step: StepRecord) -> AssetReader:
+        """What it `find`s may be shown: every redactor of the recipe has been through that."""
+        return self._concealing[step.name]
+
+    def stored_rows(self, step: StepRecord) -> AssetReader:
+        """To compare, never to show."""
         return self._readers[step.name]
+
+    def redactors_after(self, step: StepRecord) -> list[StepRecord]:
+        """Those that its table has not been through."""
+        return [other for other in self.steps.values() if other.conceals and other not in self.lineage(step)]
+
+    def _concealing_reader(self, step: StepRecord) -> AssetReader:
+        if not (redactors := self.redactors_after(step)):
+            return self.stored_rows(step)
+        concealer = self._concealers.setdefault(
+            tuple(r.name for r in redactors),
+            Concealer(redactors, self.stored_rows(self.source), self.ranking),
+        )
+        return ConcealingReader(self.folder, step.name, self.results[step.name], concealer=concealer)
 
     def state(self, step: StepRecord) -> dict[str, str]:
         """The digests and revisions of the models that made the step's results."""

@@ -1,6 +1,7 @@
 import pyarrow.compute as pc
 
-from dpk_assets import Filter, SideInput, Verdict
+from dpk_assets import Filter, Verdict
+from transforms.side import SideInput
 
 
 class OptedOut(Filter):

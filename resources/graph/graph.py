@@ -9,6 +9,7 @@ from typing import cast
 import pyarrow as pa
 
 from resources.digests import canonical_json
+from resources.graph.side_inputs import SideInputs
 from resources.graph.step import Node, Step
 from resources.store.catalog import Catalog
 from transforms import models
@@ -20,11 +21,12 @@ from transforms.source import Source
 class Graph:
     """Lives for one run, and so asks each transform once for its outside state."""
 
-    def __init__(self, steps: Sequence[Step]) -> None:
+    def __init__(self, steps: Sequence[Step], side: SideInputs | None = None) -> None:
         # Copies, since a step's transform may have cached a file that has changed since.
         self.steps = {step.name: replace(step) for step in steps}
         self.source = self.steps[steps[0].name]
         self.pins: dict[str, models.Pins] = {}
+        self._side = side
         self._states: dict[str, str] = {}
 
     @property
@@ -48,7 +50,9 @@ class Graph:
                 for module, extra in step.transform.requires.items():
                     if find_spec(module) is None:
                         raise UsageError(f"it needs {module}. {install_hint(extra)}")
-                self._states[step.name] = canonical_json(dict(self.steps[step.name].transform.state()))
+                own = self.steps[step.name]
+                state = dict(own.transform.state()) | (self._side.state(own) if self._side else {})
+                self._states[step.name] = canonical_json(state)
         return self._states[step.name]
 
     def source_schema(self, catalog: Catalog) -> pa.Schema:

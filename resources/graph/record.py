@@ -11,6 +11,7 @@ from resources.discretion import discreet_transform
 from resources.graph.step import Step
 from resources.planning.dependencies import Shape, Shaped
 from transforms.base import Threshold
+from transforms.registry import built_in
 
 RECORD_FILE = "_meta/pipeline.json"
 LIBRARIES = ("dpk-assets", "dagster", "pyarrow", "polars", "duckdb", "tokenizers")
@@ -27,6 +28,7 @@ class StepRecord(BaseModel, Shaped):
     given: list[str] = []
     """The options that the recipe set. The others are defaults."""
     adds: list[str] = []
+    conceals: bool = False
     identity: dict[str, str] = {}
     """The step's own share of its fingerprints, which tells its results from those of an older recipe."""
 
@@ -50,6 +52,7 @@ class PipelineRecord(BaseModel):
                 thresholds=step.transform.thresholds(),
                 given=sorted(step.transform.model_fields_set & step.stored_options.keys()),
                 adds=list(step.transform.adds()),
+                conceals=step.transform.conceals and step.reference.name in built_in(),
                 identity=step.identity,
             )
             for step in steps

@@ -14,6 +14,7 @@ from resources.planning.dependencies import Shape, Shaped
 from resources.store.manifest import Stage
 from transforms.base import Transform, names_a_file
 from transforms.registry import Reference, built_in
+from transforms.side import side_inputs
 
 HARDWARE_OPTIONS = frozenset({"num_cpus", "num_gpus", "memory"})
 ENGINE_VERSION = 2
@@ -89,6 +90,7 @@ class Step(Shaped):
             for option, value in self._options.items()
             if str(value).startswith("/") and option in fields and names_a_file(fields[option])
         }
+        options |= {option: str(bool(named)) for option, named in side_inputs(self.transform).items()}
         return {"code": digest(code), "options": digest(self._options | options)}
 
     @cached_property

@@ -6,6 +6,7 @@ FORMAT_FILE = "_meta/format.json"
 FILES_FILE = "_meta/files.json"
 LOCK_FILE = "_meta/lock"
 MANIFESTS = "_meta/manifests"
+SIDE = "_meta/side"
 TEMPORARY = "_meta/tmp"
 OWN_FOLDERS = ("export", "_meta", "_publish", "_removed")
 
@@ -32,6 +33,14 @@ def decisions_path(step: str, shard: str) -> str:
 
 def group_digests_path(step: str, shard: str) -> str:
     return f"_meta/index/{step}/group_digests/{shard}.parquet"
+
+
+def prepared_path(step: str) -> str:
+    return f"{SIDE}/{step}.arrow"
+
+
+def side_record_path(step: str) -> str:
+    return f"{SIDE}/{step}.json"
 
 
 def reads_path(unit: Unit) -> str:

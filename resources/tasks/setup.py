@@ -1,6 +1,7 @@
 """What a worker is told, and what it offers the transform in turn."""
 
 import errno
+import json
 import socket
 import time
 from collections import Counter
@@ -12,6 +13,7 @@ from typing import Any, BinaryIO
 import pyarrow as pa
 
 from resources.digests import canonical_json, digest
+from resources.graph.side_inputs import SIDE_INPUTS, read_prepared
 from resources.graph.step import Step
 from resources.planning.integrity import outside_location, outside_path, outside_stamp
 from resources.storage import Folder, absolute, split_file
@@ -24,6 +26,7 @@ from resources.store.transaction import Transaction
 from transforms import models
 from transforms.base import Transform
 from transforms.errors import UsageError
+from transforms.side import attach
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,7 @@ class StepSetup:
     def transform(self) -> Any:
         """The worker's own instance, of the kind that the task expects."""
         models.follow(self.pins)
-        return _instance(self.step, self.state)
+        return _instance(self.step, self.state, self.store.folder)
 
     def parent_batches(self, shard: str) -> Iterator[pa.Table]:
         assert self.step.parent
@@ -50,14 +53,17 @@ class StepSetup:
 
 
 @lru_cache(maxsize=1)
-def _instance(step: Step, state: str) -> Transform:
+def _instance(step: Step, state: str, output: Folder) -> Transform:
     """Keeps a model loaded from shard to shard, and lets it go when the next step begins."""
     transform = step.instantiate()
-    if (found := canonical_json(dict(transform.state()))) != state:
+    side = {name: value for name, value in json.loads(state).items() if name == SIDE_INPUTS}
+    if (found := canonical_json(dict(transform.state()) | side)) != state:
         raise UsageError(
             f"the worker on {socket.gethostname()} finds {found}, but the run began with {state}. "
             "Give every machine the same models and files, and run again"
         )
+    if side:
+        attach(transform, read_prepared(output, step.name, side[SIDE_INPUTS]))
     return transform
 
 

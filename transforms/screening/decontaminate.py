@@ -53,7 +53,7 @@ class Decontaminate(Filter):
 
     def prepare(self, files: SideFiles) -> Mapping[str, Values]:
         needles: dict[bytes, str] = {}
-        notes, paths = [], set()
+        notes, paths = [], set[str]()
         for file in data_files(files["against"]):
             tasks, name, missed = read_tasks(file, self.fields), benchmark_name(file), 0
             for task in _with_redacted_forms(tasks):

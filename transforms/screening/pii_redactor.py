@@ -73,5 +73,6 @@ class PiiRedactor(Mapper):
         found = self._redacted(batch)
         for entity, count in Counter(kind for kinds in found.entities.values() for kind in kinds).items():
             context.count(entity.lower(), count)
+        context.count("redacted", len(found.entities))
         detected = [sorted({*found.entities.get(row, ())}) for row in range(len(batch))]
         return {self.text_column: batch[self.text_column], **found.columns, DETECTED: detected}

@@ -1,10 +1,11 @@
 """The documents that the report quotes: samples for each rule, and pairs of duplicates."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dpk_assets.explain.concealing import concealed
 from dpk_assets.explain.documents import texts_before, titles
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.report.losses import Rule, StepLosses, scattered
@@ -68,7 +69,8 @@ def quotes(output: Output, step: StepRecord, docs: Collection[int]) -> dict[int,
 def exhibits(
     output: Output, step: StepRecord, losses: StepLosses
 ) -> tuple[list[tuple[Rule, list[Sample]]], list[Pair]]:
-    shown = losses.rules[:RULES_WITH_SAMPLES]
+    every = _with_details_concealed(output, step, losses.rules)
+    shown = every[:RULES_WITH_SAMPLES]
     docs = [sample.doc for rule in shown for sample in rule.samples]
     quoted = quotes(
         output, step, {*docs, *(doc for group in losses.groups for doc in (group.kept, group.first))}
@@ -81,7 +83,7 @@ def exhibits(
                 for s in (rule.samples if index < len(shown) else [])
             ],
         )
-        for index, rule in enumerate(losses.rules)
+        for index, rule in enumerate(every)
     ]
     found = originals(output, step, {group.first: group.kept for group in losses.groups})
     pairs = [
@@ -89,6 +91,16 @@ def exhibits(
         for g in losses.groups
     ]
     return rules, pairs
+
+
+def _with_details_concealed(output: Output, step: StepRecord, rules: list[Rule]) -> list[Rule]:
+    """A ledger's detail may quote the document. A rule's own is that of each of its samples."""
+    details = iter(concealed(output.rows(step), [(s.doc, s.detail) for rule in rules for s in rule.samples]))
+    samples = [[replace(sample, detail=next(details)) for sample in rule.samples] for rule in rules]
+    return [
+        replace(rule, detail=rule.detail and drawn[0].detail, samples=drawn)
+        for rule, drawn in zip(rules, samples, strict=True)
+    ]
 
 
 def kept_pictures(output: Output) -> list[Quote]:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dpk_assets.explain.concealing import concealed
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.wording import counted
 from resources.store.identity import POSITION_BITS, POSITION_MASK, Docs
@@ -182,14 +183,21 @@ def _similar_names(output: Output, pattern: str) -> list[str]:
     name = pattern.replace("\\", "/").rstrip("/").rpartition("/")[2].lower()
     halves = [half for half in (name[: len(name) // 2], name[len(name) // 2 :]) if len(half) > 1]
     names = dict.fromkeys(source.rpartition("/")[2] for source in output.sources[:MOST_NAMES_COMPARED])
-    candidates: dict[str, dict[str, None]] = {half: {} for half in halves}
-    for rows, shard in _files(output) if output.rows(output.source).has_text("title") else ():
-        for batch in rows.batches(["title"], [shard]):
+    candidates: dict[str, dict[str, tuple[int, str]]] = {half: {} for half in halves}
+    source = output.rows(output.source)
+    for rows, shard in _files(output) if source.has_text("title") else ():
+        for batch in rows.batches([*IDENTITY.names, "title"], [shard]):
             lowered = pc.ascii_lower(batch["title"])
             for half, found in candidates.items():
                 if room := MOST_NAMES_COMPARED - len(found):
-                    titles = batch["title"].filter(_holding(lowered, half)).slice(0, room).to_pylist()
-                    found |= dict.fromkeys(title.rpartition("/")[2][:200] for title in titles)
-    names |= {name: None for found in candidates.values() for name in found}
-    spelt = {known.lower(): known for known in names}
-    return [spelt[close] for close in get_close_matches(name[:200], spelt, n=3, cutoff=0.75)]
+                    near = batch.filter(_holding(lowered, half)).slice(0, room)
+                    titled = zip(output.ranking.docs(near).tolist(), near["title"].to_pylist(), strict=True)
+                    found |= {_last_name(title): (doc, title) for doc, title in titled}
+    members = {name: member for found in candidates.values() for name, member in found.items()}
+    spelt = {known.lower(): known for known in [*names, *members]}
+    similar = [spelt[close] for close in get_close_matches(name[:200], spelt, n=3, cutoff=0.75)]
+    return [_last_name(concealed(source, [members[n]])[0] or "") if n in members else n for n in similar]
+
+
+def _last_name(title: str) -> str:
+    return title.rpartition("/")[2][:200]

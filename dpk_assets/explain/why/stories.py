@@ -7,7 +7,7 @@ from typing import Any, Literal
 import pyarrow as pa
 
 from dpk_assets.explain.differences import Difference, difference
-from dpk_assets.explain.documents import texts, texts_before, titles
+from dpk_assets.explain.documents import rewritten, texts, texts_before, titles
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.why.token_offsets import Place, Sighting, places
 from dpk_assets.explain.wording import excerpt, shorten
@@ -116,19 +116,19 @@ def _measures(output: Output, step: StepRecord) -> list[str]:
         for name in step.adds
         if name in schema.names
         and name != step.options["text_column"]
-        and (name in limited or not pa.types.is_nested(schema.field(name).type))
+        and (name in limited or step.conceals or not pa.types.is_nested(schema.field(name).type))
     ]
 
 
 def _passes(output: Output, step: StepRecord, rows: Mapping[int, Row], detailed: bool) -> dict[int, Event]:
     rewrites = detailed and any(m.stats.get("changed") for m in output.results[step.name].values())
-    before, after = (texts_before(output, step, rows), texts(output, step, rows)) if rewrites else ({}, {})
+    changed = rewritten(output, step, rows) if rewrites else ()
     return {
         doc: Event(
             step.name,
             "passed",
             {name: _plain(value) for name, value in row.values.items()},
-            changed_text=before.get(doc) != after.get(doc),
+            changed_text=doc in changed,
             place=Place(rows_path(step.name, row.shard), row.number) if step in output.ends else None,
         )
         for doc, row in rows.items()

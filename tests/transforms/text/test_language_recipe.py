@@ -14,7 +14,13 @@ def run(tmp_path, texts, **options):
 def test_a_copy_that_the_rules_reject_displaces_no_good_one(tmp_path):
     kept = run(tmp_path, [ENGLISH + " ##########", ENGLISH])
     assert kept["contents"].to_pylist() == [ENGLISH]
-    assert kept.schema.names == [*rows(tmp_path / "out", "documents").schema.names, "lang", "score", *COLUMNS]
+    assert kept.schema.names == [
+        *rows(tmp_path / "out", "documents").schema.names,
+        "detected_pii",
+        "lang",
+        "score",
+        *COLUMNS,
+    ]
 
 
 def test_scripts_without_spaces_pass_on_their_merits(tmp_path):
