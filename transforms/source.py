@@ -1,7 +1,7 @@
 """The kind of transform that turns input files into documents."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -17,6 +17,18 @@ class InputFile:
     size: int
     open: Callable[[], BinaryIO]
     """Opens it for reading. The stream can seek, on S3 too."""
+
+
+@dataclass(frozen=True)
+class InputFolder(InputFile):
+    """A folder that `choose` made one input. It changes when any of its files does, and cannot be opened."""
+
+    location: str
+    """Its whole path or URL."""
+    files: Mapping[str, InputFile]
+    """All files below it, by their path from there. `size` is their sum."""
+    links: Collection[str]
+    """Its symbolic links, which are not followed."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +62,8 @@ class Inspection:
     """How many positions it covers. Needed only where a further part follows."""
     notes: dict[str, Any] = field(default_factory=dict)
     """Small JSON values for the source's own use."""
+    sha256: str | None = None
+    """For the first part of a folder of which only some files matter: a digest of all that is read."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +86,8 @@ class Choice:
     inputs: Sequence[str]
     unread: Mapping[str, str] = field(default_factory=dict)
     """Files that seem to hold data but cannot be read, each with the cause. They fail the run."""
+    folders: Sequence[str] = ()
+    """Folders that are one input each, an `InputFolder`. `""` is the input folder itself."""
 
 
 class Source(Transform):

@@ -2,15 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
 
 from transforms.shared.languages import UNKNOWN, language_of, linguist_table
-from transforms.source import Choice
 
-ARCHIVE_SUFFIX = re.compile(r"\.(zip|tar(\.(gz|zstd?|bz2|xz))?|tgz|tzst|tbz2?|txz)\Z", re.IGNORECASE)
+ARCHIVE_SUFFIX = re.compile(r"\.(zip|whl|tar(\.(gz|zstd?|bz2|xz))?|tgz|tzst|tbz2?|txz)\Z", re.IGNORECASE)
 _OTHER_ARCHIVES = (
     "7z|rar|zipx|cab|iso|dmg|cpio|lzh|lha|arj|sit|sitx|squashfs|wim|xar|bundle|taz|tb2|tlz|tzo|"
-    "gz|gzip|zstd?|bz2|xz|lz|lz4|lzma|lzo|br|sz|z|whl|egg|conda|jar|war|aar|crate|gem|nupkg|vsix|deb|rpm"
+    "gz|gzip|zstd?|bz2|xz|lz|lz4|lzma|lzo|br|sz|z|egg|conda|jar|war|aar|crate|gem|nupkg|vsix|deb|rpm"
 )
 _TABLES = "parquet|arrow|feather|avro|orc|jsonl|ndjson"
 _CAUSES = {
@@ -25,11 +23,11 @@ _CAUSES = {
     ),
     rf"\.({_TABLES})(\.\w+)?": "it is a table, which a recipe that starts with `documents` reads. Use one",
     rf"\.({_OTHER_ARCHIVES})|\.(zip|tar|tgz|gz)\.(gpg|age|enc|bak|old)": (
-        "only zip and tar archives with their usual suffixes are read. Pack its files as .zip or .tar.gz"
+        "only zips, wheels and tar archives with their usual suffixes are read. Unpack it into a folder"
     ),
 }
 _UNREAD = {re.compile(rf"({pattern})\Z", re.IGNORECASE): cause for pattern, cause in _CAUSES.items()}
-_OR_LEAVE_OUT = ", or leave it out with a pattern such as -i 'repos/**/*.zip'."
+OR_LEAVE_OUT = ", or leave it out with a pattern such as -i 'repos/**/*.zip'."
 # What systems, tools and downloads leave in any folder.
 _NO_DATA = re.compile(
     r"""(^|/)(\.|__MACOSX/|@eaDir/)
@@ -47,43 +45,14 @@ def is_archive(path: str) -> bool:
     return bool(ARCHIVE_SUFFIX.search(path)) and not posixpath.basename(path).startswith("._")
 
 
-def choose_archives(paths: Sequence[str]) -> Choice:
-    archives = [path for path in paths if is_archive(path)]
-    with_archives = {"", *(folder for path in archives for folder in _folders_above(path))}
-    unread, loose = {}, []
-    for path in paths:
-        if is_archive(path) or _NO_DATA.search(path):
-            continue
-        folder, name = posixpath.split(path)
-        if folder not in with_archives:
-            loose.append(path)
-        elif cause := _cause(name):
-            unread[path] = cause + _OR_LEAVE_OUT
-        elif language_of(name, linguist_table()) not in _NOTES:
-            loose.append(path)
-    # A folder of other archives alone gets their own advice, not that for a checkout.
-    if all(_cause(path) for path in loose):
-        unread |= {path: f"{_cause(path)}{_OR_LEAVE_OUT}" for path in loose}
-    else:
-        unread = {next(path for path in loose if not _cause(path)): _not_packed(loose)} | unread
-    return Choice(archives, unread)
+def is_no_data(path: str) -> bool:
+    return bool(_NO_DATA.search(path))
 
 
-def _cause(name: str) -> str | None:
-    return next((cause for pattern, cause in _UNREAD.items() if pattern.search(name)), None)
+def is_source(path: str) -> bool:
+    return not is_no_data(path) and language_of(posixpath.basename(path), linguist_table()) not in _NOTES
 
 
-def _folders_above(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[:depth]) for depth in range(len(parts))]
-
-
-def _not_packed(paths: Sequence[str]) -> str:
-    """One cause for all, since a checkout has thousands of files."""
-    places = list(dict.fromkeys("".join(path.partition("/")[:2]) for path in paths))
-    named = ", ".join(places[:5]) + (f" and {len(places) - 5:,} more" if len(places) > 5 else "")
-    return (
-        f"{len(paths):,} file(s) lie outside any archive ({named}), and plain folders are not read. "
-        "Pack each repository (`git -C NAME archive -o ../NAME.zip HEAD`, or `zip -r NAME.zip NAME`), "
-        "and give the archives alone, as with -i 'repos/*.zip'."
-    )
+def cause_of(path: str) -> str | None:
+    """Why a file that seems to hold data is not read."""
+    return next((cause for pattern, cause in _UNREAD.items() if pattern.search(path)), None)

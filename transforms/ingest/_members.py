@@ -1,12 +1,16 @@
-"""What the zip and tar readers share: a member, the limits, and the rules for what is text."""
+"""What the readers of repositories share: a member, the limits, and the rules for what is text."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from transforms.errors import MalformedInput
 from transforms.shared.reading import encoding_of, is_lfs_pointer
 
+# What a member's other columns weigh, so that an input of many tiny files is split too.
+ROW_BYTES = 256
 # An archive that unpacks to less is harmless whatever its ratio.
 ANY_RATIO_BELOW = 256_000_000
 # The older copies that editors and version control make of a file. Many sort before the file itself.
@@ -35,6 +39,7 @@ class Refusal(NamedTuple):
     detail: str | None = None
 
 
+LINK = Refusal("link", "a symbolic link")
 REPLACED = Refusal("replaced", "a later member has the same path")
 
 
@@ -45,6 +50,34 @@ class Member(NamedTuple):
     size: int
     date: str | None
     content: bytes | Refusal
+    has_top: bool = False
+    """Whether one folder holds the whole repository."""
+
+    @property
+    def repo_path(self) -> str:
+        path = place_of(self.path.encode()).decode()
+        return path.partition("/")[2] if self.has_top and not path.startswith("__MACOSX/") else path
+
+
+def member_of_folder(
+    position: int, top: str, name: bytes, size: int, content: bytes | Refusal, date: str | None = None
+) -> Member:
+    """It is named as in a zip of the folder."""
+    return Member(
+        position, f"{top}/{name.decode(errors='backslashreplace')}", name, size, date, content, True
+    )
+
+
+def share_a_top(places: Iterable[bytes]) -> bool:
+    tops = {place[: place.find(b"/") + 1] for place in places if not place.startswith((b"__MACOSX/", b"._"))}
+    return len(tops) == 1 and b"" not in tops
+
+
+def date_of(seconds: float) -> str | None:
+    try:
+        return (datetime(1970, 1, 1) + timedelta(seconds=int(seconds))).isoformat()
+    except (OverflowError, ValueError):
+        return None
 
 
 @dataclass(frozen=True)

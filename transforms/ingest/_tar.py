@@ -5,14 +5,13 @@ import sys
 import tarfile
 from collections import deque
 from collections.abc import Callable, Iterator
-from datetime import datetime, timedelta
 from itertools import count
 from typing import Any, BinaryIO, cast
 
 from transforms.base import Context
 from transforms.compression import DAMAGE, decompressed
 from transforms.errors import MalformedInput
-from transforms.ingest._members import REPLACED, Limits, Member, Refusal, place_of
+from transforms.ingest._members import REPLACED, Limits, Member, Refusal, date_of, place_of, share_a_top
 from transforms.shared.reading import Watched
 from transforms.source import InputFile
 
@@ -48,9 +47,10 @@ def tar_members(file: InputFile, limits: Limits, context: Context) -> Iterator[M
             again = _one_pass(file, limits, context, lambda position: position >= rest)
             yield from (member for member in again if member.position >= rest)
 
+    has_top = share_a_top(latest)
     for member in members():
         is_replaced = member.position < latest.get(place_of(member.stored_name), 0)
-        yield member._replace(content=REPLACED) if is_replaced else member
+        yield member._replace(content=REPLACED if is_replaced else member.content, has_top=has_top)
 
 
 def _one_pass(
@@ -85,7 +85,7 @@ def _members(stream: "_Unpacked", limits: Limits, is_wanted: Callable[[int], boo
                 position, name = next(positions), _as_stored(info.name)
                 path = name.decode(errors="backslashreplace").removeprefix("./")
                 content = _refusal(info, limits) or (_read(archive, info) if is_wanted(position) else b"")
-                yield Member(position, path, name, min(info.size, sys.maxsize), _date(info.mtime), content)
+                yield Member(position, path, name, min(info.size, sys.maxsize), date_of(info.mtime), content)
 
 
 def _as_stored(name: str) -> bytes:
@@ -106,13 +106,6 @@ def _refusal(info: tarfile.TarInfo, limits: Limits) -> Refusal | None:
     if info.size < 0:
         raise tarfile.ReadError("a member has a negative size")
     return limits.too_large(info.size)
-
-
-def _date(seconds: float) -> str | None:
-    try:
-        return (datetime(1970, 1, 1) + timedelta(seconds=int(seconds))).isoformat()
-    except (OverflowError, ValueError):
-        return None
 
 
 class _Unpacked:

@@ -13,13 +13,11 @@ from isal import isal_zlib
 
 from transforms.compression import DAMAGE
 from transforms.errors import MalformedInput
-from transforms.ingest._members import REPLACED, Limits, Member, Refusal
+from transforms.ingest._members import LINK, REPLACED, ROW_BYTES, Limits, Member, Refusal
 from transforms.ingest._zip_directory import LOCAL_SIGNATURE, Entry, read_directory
 from transforms.source import Extent, Part
 
 READ_SIZE = 4 << 20
-# What a member's other columns weigh, so that a zip of many tiny files is split too.
-ROW_BYTES = 256
 _LOCAL_HEADER = Struct("<4s22xHH")
 
 
@@ -98,11 +96,13 @@ class ZipReader:
             entry = self.directory.entry(position)
             content = REPLACED if self.directory.replaced[position] else self._content(entry)
             size = min(entry.size, sys.maxsize)
-            yield Member(position, entry.path, entry.stored_name, size, entry.date, content)
+            yield Member(
+                position, entry.path, entry.stored_name, size, entry.date, content, self.directory.has_top
+            )
 
     def _content(self, entry: Entry) -> bytes | Refusal:
         if entry.is_link:
-            return Refusal("link", "a symbolic link")
+            return LINK
         if entry.is_encrypted:
             return Refusal("encrypted")
         if not entry.size and not entry.crc:

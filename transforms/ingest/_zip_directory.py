@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from transforms.errors import MalformedInput
-from transforms.ingest._members import Limits, place_of
+from transforms.ingest._members import Limits, place_of, share_a_top
 
 LOCAL_SIGNATURE = b"PK\3\4"
 _END, _END64, _LOCATOR_SIZE = Struct("<4sH4xHLL2x"), Struct("<4s12xL12xQQQ"), 20
@@ -52,6 +52,7 @@ class Directory:
     sizes: NDArray[np.float64]
     replaced: NDArray[np.bool_]
     """Whether a later member has the same path."""
+    has_top: bool
     prefix: int
     """The length of what comes before the zip proper, such as a self-extractor."""
 
@@ -107,7 +108,7 @@ def _starts_as_zip(stream: BinaryIO) -> bool:
 
 
 @lru_cache(maxsize=1)
-def _index(data: bytes, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.bool_]]:
+def _index(data: bytes, count: int) -> tuple[NDArray[np.int64], NDArray[np.float64], NDArray[np.bool_], bool]:
     starts, sizes = array("q"), array("d")
     latest: dict[bytes, int] = {}
     at = entries = 0
@@ -132,7 +133,7 @@ def _index(data: bytes, count: int) -> tuple[NDArray[np.int64], NDArray[np.float
         raise StructError
     replaced = np.ones(len(starts), np.bool_)
     replaced[list(latest.values())] = False
-    return np.array(starts, np.int64), np.array(sizes, np.float64), replaced
+    return np.array(starts, np.int64), np.array(sizes, np.float64), replaced, share_a_top(latest)
 
 
 def _entry(data: bytes, at: int) -> Entry:

@@ -3,7 +3,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 from uuid import UUID
 
 import pyarrow as pa
@@ -13,32 +13,44 @@ from pydantic import ByteSize, Field
 from transforms.base import Context, LocalPath
 from transforms.columns import BATCH_BYTES, BATCH_ROWS, IDENTITY, POSITION
 from transforms.errors import MalformedInput, UsageError
-from transforms.ingest._archive_names import ARCHIVE_SUFFIX, choose_archives, is_archive
+from transforms.ingest._archive_names import ARCHIVE_SUFFIX, is_archive
+from transforms.ingest._folders import FolderFiles, folder_members, is_listed
 from transforms.ingest._members import Limits, Member, Refusal, as_utf8, is_backup
+from transforms.ingest._notebooks import as_script
+from transforms.ingest._repositories import choose_repositories
 from transforms.ingest._tar import tar_members
 from transforms.ingest._zip import ZipReader
 from transforms.models import file_digest
 from transforms.shared.languages import language_field, language_of, linguist_table, read_table
 from transforms.shared.reading import Encoding, is_lfs_pointer
-from transforms.source import Choice, Extent, InputFile, Inspection, Part, Skipped, Source
+from transforms.source import Choice, Extent, InputFile, InputFolder, Inspection, Part, Skipped, Source
 
 # A compressed tar archive does not say how much it holds. Source code packs about this well.
 TYPICAL_RATIO = 5
 
 
-class Code2Parquet(Source):
-    """Reads repositories from zips and tar archives: a row for each text file.
+class _Document(NamedTuple):
+    member: Member
+    text: bytes
+    filename: str
+    """The name that tells its language."""
 
-    The columns are `title` (the member's path), `document` (the archive's name), `contents`,
-    `document_id`, `ext`, `hash` (SHA-256 of the text), `size` (in characters), `date_acquired` (the
-    member's date in the archive), `repo_name` (the archive's path less its suffix) and
+
+class Code2Parquet(Source):
+    """Reads repositories: a row for each text file.
+
+    A repository is a zip, a tar archive, a wheel, a plain folder, a git checkout (its tracked files)
+    or a bare git repository (its HEAD). The columns are `title` (the member's path), `repo_path` (the
+    same less the top folder), `document` (the input's name), `contents`, `document_id`, `ext`, `hash`
+    (SHA-256 of the text), `size` (in characters), `date_acquired` (the member's date in an archive, or
+    a bare repository's last commit's), `repo_name` (the input's path less its suffix) and
     `programming_language`. Every other member goes to the ledger as `empty`, `binary`,
-    `wrong_encoding`, `link`, `lfs_pointer`, `replaced`, `backup`, `encrypted`, `too_large`, `corrupt`
-    or `unsupported`. Nothing is extracted to disk. Source files outside any archive, and archives of
-    other formats, fail the run.
+    `wrong_encoding`, `link`, `submodule`, `missing`, `lfs_pointer`, `replaced`, `backup`, `encrypted`,
+    `too_large`, `corrupt` or `unsupported`. Nothing is extracted to disk. Source files outside any
+    repository, and archives of other formats, fail the run.
     """
 
-    version = 2
+    version = 3
 
     encoding: Encoding = "utf-8"
     """The encoding of members that have no byte-order mark."""
@@ -52,10 +64,16 @@ class Code2Parquet(Source):
     """A value for the column `snapshot`."""
     keep_backups: bool = False
     """Whether to read editors' backups, such as `a.py~` and what lies under `.ipynb_checkpoints`."""
+    notebooks_as_scripts: bool = True
+    """Whether a Jupyter notebook becomes a script in its kernel's language: no outputs, and its other
+    cells as comments."""
+    repo_depth: int | None = Field(None, ge=0)
+    """How deep the folders lie that are repositories: 0 for the input itself, 1 for `NAME/`, 2 for
+    `OWNER/NAME/`. By default, what each folder holds decides."""
     max_member_size: ByteSize = Field(ByteSize(50_000_000), gt=0, le=1_000_000_000)
     """A larger member goes to the ledger unread."""
     max_members: int = Field(2_000_000, gt=0)
-    """An archive with more entries is refused."""
+    """A repository with more entries is refused."""
     max_expansion: float = Field(500, ge=1)
     """An archive that unpacks to over 256 MB and to more than this many times its size is refused."""
 
@@ -77,15 +95,19 @@ class Code2Parquet(Source):
         return is_archive(path)
 
     def choose(self, paths: Sequence[str]) -> Choice:
-        return choose_archives(paths)
+        return choose_repositories(paths, self.repo_depth)
 
     def measure(self, file: InputFile) -> Extent:
+        if isinstance(file, InputFolder):
+            return FolderFiles(file, self.limits).extent() if is_listed(file) else Extent(file.size)
         if not _is_zip(file):
             return Extent(file.size * (1 if file.path.lower().endswith(".tar") else TYPICAL_RATIO))
         with file.open() as stream:
             return ZipReader(stream, file.size, self.limits).extent()
 
     def inspect(self, file: InputFile, part: Part) -> Inspection:
+        if isinstance(file, InputFolder):
+            return self._inspect_folder(file, part)
         if _is_pointer(file):
             raise MalformedInput("it is a Git LFS pointer, not the archive itself. Run `git lfs pull`")
         if not _is_zip(file):
@@ -96,13 +118,20 @@ class Code2Parquet(Source):
             members = len(reader.positions(part))
         return Inspection(self._schema, records=members, span=members)
 
+    def _inspect_folder(self, folder: InputFolder, part: Part) -> Inspection:
+        if not is_listed(folder):
+            return Inspection(self._schema)
+        files = FolderFiles(folder, self.limits)
+        members = len(files.positions(part))
+        return Inspection(self._schema, members, members, sha256=None if part.index else files.digest())
+
     def merge_schemas(self, inputs: Mapping[str, Sequence[Inspection]]) -> pa.Schema:
         return self._schema
 
     @cached_property
     def _schema(self) -> pa.Schema:
         names = ["title", "document", self.text_column, "document_id", "ext", "hash", "size"]
-        names += ["date_acquired", "repo_name"]
+        names += ["date_acquired", "repo_name", "repo_path"]
         if self.domain is not None or self.snapshot is not None:
             names += ["domain", "snapshot"]
         fields = [pa.field(name, pa.int64() if name == "size" else pa.string()) for name in names]
@@ -116,15 +145,15 @@ class Code2Parquet(Source):
         self, file: InputFile, part: Part, schema: pa.Schema, context: Context
     ) -> Iterator[pa.Table | Skipped]:
         # Skips wait for the end of a table, or else every binary file would cut one short.
-        documents: list[Member] = []
+        documents: list[_Document] = []
         skips: list[Skipped] = []
         size = 0
         for member in self._members(file, part, context):
-            text = self._text(member)
+            text, filename = self._text(member)
             if isinstance(text, Refusal):
                 skips.append(Skipped(member.position, text.reason, text.detail, member.path, member.size))
             else:
-                documents.append(member._replace(content=text))
+                documents.append(_Document(member, text, filename))
                 size += len(text)
             if size >= BATCH_BYTES or len(documents) + len(skips) >= BATCH_ROWS:
                 yield from self._flush(file, documents, skips)
@@ -132,40 +161,52 @@ class Code2Parquet(Source):
         yield from self._flush(file, documents, skips)
 
     def _members(self, file: InputFile, part: Part, context: Context) -> Iterator[Member]:
-        if _is_zip(file):
+        if isinstance(file, InputFolder):
+            yield from folder_members(file, part, self.limits, context)
+        elif _is_zip(file):
             with file.open() as stream:
                 yield from ZipReader(stream, file.size, self.limits).members(part)
         else:
             yield from tar_members(file, self.limits, context)
 
-    def _text(self, member: Member) -> bytes | Refusal:
+    def _text(self, member: Member) -> tuple[bytes | Refusal, str]:
+        filename = member.path.rpartition("/")[2]
         if isinstance(member.content, Refusal):
-            return member.content
+            return member.content, filename
         if not self.keep_backups and is_backup(member.path):
-            return Refusal("backup", "an editor's or a tool's copy of a file (keep_backups)")
-        return as_utf8(member.content, self.encoding)
+            return Refusal("backup", "an editor's or a tool's copy of a file (keep_backups)"), filename
+        if not self.notebooks_as_scripts or not filename.lower().endswith(".ipynb"):
+            return as_utf8(member.content, self.encoding), filename
+        if isinstance(notebook := as_utf8(member.content, "utf-8"), Refusal):
+            return notebook, filename
+        try:
+            script, extension = as_script(notebook)
+        except ValueError as error:
+            return Refusal("corrupt", f"it is no notebook: {error}"), filename
+        return as_utf8(script, "utf-8"), f"notebook{extension}"
 
     def _flush(
-        self, file: InputFile, documents: list[Member], skips: list[Skipped]
+        self, file: InputFile, documents: list[_Document], skips: list[Skipped]
     ) -> Iterator[pa.Table | Skipped]:
         if documents:
-            yield self._table(file.path, documents)
+            yield self._table(file, documents)
         yield from skips
 
-    def _table(self, source: str, members: list[Member]) -> pa.Table:
-        filenames = [member.path.rpartition("/")[2] for member in members]
-        encoded: list[Any] = [member.content for member in members]
+    def _table(self, file: InputFile, documents: list[_Document]) -> pa.Table:
+        members, encoded, filenames = zip(*documents, strict=True)
+        source, is_wheel = file.path, file.path.lower().endswith(".whl")
         texts = pa.array(encoded, pa.binary()).view(pa.string())
         constants = {
             "document": posixpath.basename(source),
-            "repo_name": ARCHIVE_SUFFIX.sub("", source),
+            "repo_name": _repo_name(file),
             "domain": self.domain,
             "snapshot": self.snapshot,
         }
         columns = {name: [value] * len(members) for name, value in constants.items()} | {
             "title": [member.path for member in members],
+            "repo_path": [member.path if is_wheel else member.repo_path for member in members],
             "document_id": [_document_id(source, member) for member in members],
-            "ext": [posixpath.splitext(name)[1] for name in filenames],
+            "ext": [posixpath.splitext(member.path)[1] for member in members],
             "hash": [sha256(text).hexdigest() for text in encoded],
             "size": pc.utf8_length(texts).cast(pa.int64()),
             "date_acquired": [member.date for member in members],
@@ -177,7 +218,13 @@ class Code2Parquet(Source):
 
 
 def _is_zip(file: InputFile) -> bool:
-    return file.path.lower().endswith(".zip")
+    return file.path.lower().endswith((".zip", ".whl"))
+
+
+def _repo_name(file: InputFile) -> str:
+    if isinstance(file, InputFolder):
+        return file.path.removesuffix(".git") or file.path
+    return ARCHIVE_SUFFIX.sub("", file.path)
 
 
 def _is_pointer(file: InputFile) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from transforms.errors import UsageError
 from transforms.models import file_digest, model_file
+from transforms.shared.code_markers import ALL_MARKERS
 from transforms.shared.declared_tokens import Declared, without_control_pieces
 from transforms.shared.tokenizer_files import side_file
 
@@ -32,6 +33,7 @@ WORD_END = re.compile(r"\w(?=\W)")
 class _Summary:
     vocab_size: int
     eod_id: int | None
+    added_ids: dict[str, int]
     amendments: dict[str, Any]
     """Where tokenizer.json is not to be taken at its word."""
     text: str | None
@@ -51,19 +53,33 @@ class Tokenizer:
     parse_special_tokens: bool = False
     """Whether `<|endoftext|>` in a text becomes the control token, as a rendered chat template needs."""
 
-    def encode(self, texts: pa.Array | pa.ChunkedArray) -> pa.ListArray:
-        """The ids of each text, as list<int64>. A null counts as an empty text."""
+    def encode(self, texts: pa.Array | pa.ChunkedArray, *, bare: bool = False) -> pa.ListArray:
+        """The ids of each text, as list<int64>; if `bare`, without `marks`. A null is an empty text."""
         counts, ids = [0], [np.empty(0, np.int64)]
         for group in _groups(texts):
             if len(group[0]) > 2 * PIECE:
-                pieces = list(self._encode_long(group[0]))
+                pieces = list(self._encode_long(group[0]))[slice(1, -1) if bare else slice(None)]
                 counts.append(sum(map(len, pieces)))
                 ids += pieces
             else:
-                encodings = self._encodings(group, self.add_special_tokens)
+                encodings = self._encodings(group, self.add_special_tokens and not bare)
                 counts += map(len, encodings)
                 ids.append(_joined_ids(encodings))
         return pa.ListArray.from_arrays(pa.array(np.cumsum(counts), pa.int32()), np.concatenate(ids))
+
+    def encode_in_pieces(self, text: str, cuts: Iterable[int]) -> Iterator[tuple[int, Ids]]:
+        """The bare ids of one text, cut at the first end of a token from each of `cuts` on.
+
+        Each piece comes with the character at which it starts.
+        """
+        start = 0
+        ends = (self._first_clean_cut(text, range(cut, min(cut + 100, len(text)))) for cut in cuts)
+        for end in chain(filter(None, ends), [len(text)]):
+            if end > start:
+                lead = text[max(0, start - CONTEXT) : start]
+                ids = self.encode(pa.array([lead + text[start:end]], pa.large_string()), bare=True)
+                yield start, ids.values.to_numpy()[len(self._bare_ids(lead)) :]
+                start = end
 
     def count(self, texts: pa.Array | pa.ChunkedArray) -> Ids:
         """The number of ids that `encode` gives for each text."""
@@ -98,6 +114,11 @@ class Tokenizer:
         """The id that ends a document, where the files beside the tokenizer name one."""
         return self._summary.eod_id
 
+    @property
+    def added_ids(self) -> Mapping[str, int]:
+        """The special tokens, and others that were added to the model's vocabulary."""
+        return self._summary.added_ids
+
     def file_beside(self, filename: str) -> Path | None:
         return side_file(self.name, self.path, filename, self.revision, self.token)
 
@@ -117,13 +138,18 @@ class Tokenizer:
             ids, added, end = declared.ids, declared.added, declared.end
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise UsageError(f"the files in {self.path.parent} declare a token wrongly: {error!r}") from error
+        if not self.parse_special_tokens:
+            added = [
+                token | {"special": True} if token["content"] in ALL_MARKERS else token for token in added
+            ]
         amendments: dict[str, Any] = {} if added == spec.get("added_tokens") else {"added_tokens": added}
         if spec["model"].get("dropout"):
             amendments["model"] = {"dropout": None}  # It serves training, and would leave the ids to chance.
         amended = spec | amendments | {"model": spec["model"] | amendments.get("model", {})}
         final = amended if self.parse_special_tokens else without_control_pieces(amended, end)
         text = json.dumps(final) if amendments or final is not amended else None
-        return _Summary(max(ids.values()) + 1, None if end is None else ids[end], amendments, text)
+        added_ids = {token["content"]: token["id"] for token in added}
+        return _Summary(max(ids.values()) + 1, None if end is None else ids[end], added_ids, amendments, text)
 
     @cached_property
     def _backend(self) -> Any:
@@ -158,7 +184,7 @@ class Tokenizer:
         return _joined_ids(self._encodings([text], False))
 
     @cached_property
-    def _marks(self) -> tuple[Ids, Ids]:
+    def marks(self) -> tuple[Ids, Ids]:
         """The ids that the tokenizer puts before and after a text."""
         bare, marked = self._bare_ids("a"), _joined_ids(self._encodings(["a"], self.add_special_tokens))
         start = next(at for at in range(len(marked) + 1) if np.array_equal(marked[at:][: len(bare)], bare))
@@ -170,7 +196,7 @@ class Tokenizer:
         A piece is encoded behind the end of the one before it, whose ids are then dropped, since
         many tokenizers treat the start of a text specially.
         """
-        before, after = self._marks
+        before, after = self.marks
         yield before
         start = overlap = 0
         while start < len(text):
@@ -184,9 +210,13 @@ class Tokenizer:
     def _next_cut(self, text: str, first: int) -> int | None:
         """A place from `first` on where what follows does not change the tokens before it."""
         word_ends = (match.end() for match in WORD_END.finditer(text, first, first + PIECE))
-        for cut in chain(islice(word_ends, 100), range(first, first + 100)):
-            left = self._bare_ids(text[cut - CONTEXT : cut])
-            if np.array_equal(left, self._bare_ids(text[cut - CONTEXT : cut + CONTEXT])[: len(left)]):
+        return self._first_clean_cut(text, chain(islice(word_ends, 100), range(first, first + 100)))
+
+    def _first_clean_cut(self, text: str, cuts: Iterable[int]) -> int | None:
+        for cut in cuts:
+            start = max(0, cut - CONTEXT)
+            left = self._bare_ids(text[start:cut])
+            if np.array_equal(left, self._bare_ids(text[start : cut + CONTEXT])[: len(left)]):
                 return cut
         return None
 

@@ -3,13 +3,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field
 
 from transforms.base import Context, Filter, LocalPath, Verdict
 from transforms.columns import IDENTITY, is_list, is_text
+from transforms.composing import SPECIAL_TOKENS
+from transforms.merging import MEMBERS, MEMBERS_TYPE
 from transforms.shared.tokenizer import Tokenizer
+from transforms.tokens._marked import encode_marked
 
 DOCUMENT_ID = "document_id"
 
@@ -18,9 +22,9 @@ class Tokenization(Filter):
     """Turns each document into token ids, with any Hugging Face tokenizer.
 
     The result holds `tokens`, the id column, `document_length` (in characters) and `token_count`,
-    and no text. Nothing is truncated, and a special token's spelling inside a document stays text.
-    A list of texts is joined with blank lines. A document that is `empty` or gives `no_tokens` goes
-    to the ledger.
+    and no text. Nothing is truncated, and a special token's spelling inside a document stays text:
+    only those that a step such as `repo_level_order` has placed become their ids. A list of texts is
+    joined with blank lines. A document that is `empty` or gives `no_tokens` goes to the ledger.
     """
 
     version: ClassVar = 2
@@ -58,7 +62,9 @@ class Tokenization(Filter):
 
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
         full = super().output_schema(schema)
-        names = dict.fromkeys([self.doc_id_column, "document_length", "token_count", *IDENTITY.names])
+        names = dict.fromkeys(
+            [self.doc_id_column, "document_length", "token_count", MEMBERS, *IDENTITY.names]
+        )
         others = [full.field(name) for name in names if name in full.names and name != "tokens"]
         return pa.schema([full.field("tokens").with_metadata(self._facts()), *others])
 
@@ -74,7 +80,8 @@ class Tokenization(Filter):
         texts = batch[self.text_column]
         if not is_text(texts.type):
             texts = self._joined(texts)
-        tokens = self.encoder.encode(texts)
+        columns = self._encoded(batch, texts)
+        tokens = columns["tokens"]
         lengths, counts = pc.utf8_length(texts).fill_null(0), pc.list_value_length(tokens)
         empty = pc.equal(lengths, 0)
         remove = pc.or_(empty, pc.equal(counts, 0))
@@ -83,8 +90,26 @@ class Tokenization(Filter):
         return Verdict(
             remove=remove,
             reason=pc.if_else(empty, "empty", "no_tokens"),
-            columns={"tokens": tokens, "document_length": lengths, "token_count": counts},
+            columns=columns | {"document_length": lengths, "token_count": counts},
         )
+
+    def _encoded(self, batch: pa.Table, texts: pa.Array | pa.ChunkedArray) -> dict[str, pa.Array]:
+        if SPECIAL_TOKENS not in batch.schema.names:
+            return {"tokens": self.encoder.encode(texts)}
+        is_merged = MEMBERS in batch.schema.names
+        rows = zip(
+            texts, batch[SPECIAL_TOKENS], batch[MEMBERS] if is_merged else pa.nulls(len(batch)), strict=True
+        )
+        ids, members = zip(
+            *(
+                encode_marked(self.encoder, t.as_py() or "", s.as_py() or [], m.as_py() or [])
+                for t, s, m in rows
+            ),
+            strict=True,
+        )
+        offsets = pa.array(np.cumsum([0, *map(len, ids)]), pa.int32())
+        tokens = pa.ListArray.from_arrays(offsets, np.concatenate(ids))
+        return {"tokens": tokens} | ({MEMBERS: pa.array(members, MEMBERS_TYPE)} if is_merged else {})
 
     def _joined(self, lists: pa.ChunkedArray) -> pa.Array:
         rows = ((self.none_substitute if t is None else t for t in row or ()) for row in lists.to_pylist())
