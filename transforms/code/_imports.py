@@ -10,6 +10,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 _INDEX_FILES = ("__init__", "index", "mod", "init")
@@ -153,10 +154,15 @@ class _Index:
         beside = "" if beside == "." else beside
         if guess.startswith(".") or (beside in self.by_stem and self._can_import_from(folder)):
             return self.by_stem.get(beside, ())
-        stems = self.by_ending.get(guess, [])[:_MOST_CANDIDATES]
-        stems = [stem for stem in stems if self._can_import_from(stem.removesuffix(guess).rstrip("/"))]
-        nearest = max(stems, key=lambda stem: len(posixpath.commonprefix([stem, f"{folder}/"])), default=None)
-        return () if nearest is None else self.by_stem[nearest]
+        roots = (stem.removesuffix(guess) for stem in self.by_ending.get(guess, [])[:_MOST_CANDIDATES])
+        likeliest = max(filter(self._can_import_from, roots), key=partial(self._fit, f"{folder}/"), default=None)
+        return () if likeliest is None else self.by_stem[likeliest + guess]
+
+    def _fit(self, folder: str, root: str) -> tuple[int, int]:
+        """The root nearest to the importing file wins, and then the one nearest to the top."""
+        shared = posixpath.commonprefix([root, folder])
+        # Python does not search the folders beside a file's own.
+        return 0 if self.family == "python" and shared != root else shared.count("/"), -root.count("/")
 
     def _can_import_from(self, folder: str) -> bool:
         """In a Python package, `import json` does not mean the `json.py` beside it."""

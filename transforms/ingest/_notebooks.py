@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from typing import Any
 
 from transforms.shared.comments import as_comment
@@ -27,8 +28,9 @@ _EXTENSIONS = {
     "sql": ".sql",
     "kotlin": ".kt",
 }
+_WIDTH = 96
 _LINE_END = re.compile(r"\r\n?")
-_PICTURE = re.compile(r"data:[\w/.+-]+;base64,[A-Za-z0-9+/=\n]+")
+_PICTURE = re.compile(r"data:[\w/.+-]+;base64,[A-Za-z0-9+/=]+")
 # IPython's commands, which are no Python: `%time`, `!pip install`, `files = !ls` and `len?`.
 _MAGIC = re.compile(r"(\s*)(%{1,2}[A-Za-z]\w+(\s|\Z)|![^=]|\w+ *= *(![^=]|%[A-Za-z])|[\w.]+\?{1,2}\Z)")
 _CELL_OF_ANOTHER_LANGUAGE = re.compile(r"\s*%%(?!(time|timeit|capture|prun)\b)")
@@ -59,9 +61,19 @@ def _cell(cell: dict[str, Any], language: str) -> str:
     source = _LINE_END.sub("\n", "".join(cell.get("source") or cell.get("input") or "")).rstrip().lstrip("\n")
     if not source:
         return ""
-    if cell["cell_type"] != "code" or (language == "Python" and _CELL_OF_ANOTHER_LANGUAGE.match(source)):
-        return "\n".join(as_comment(line, language) for line in _PICTURE.sub("", source).split("\n"))
+    if cell["cell_type"] != "code":
+        lines = (part for line in _PICTURE.sub("", source).split("\n") for part in _wrapped(line))
+        return "\n".join(as_comment(line, language) for line in lines)
+    if language == "Python" and _CELL_OF_ANOTHER_LANGUAGE.match(source):
+        return "\n".join(as_comment(line, language) for line in source.split("\n"))
     return _without_magics(source) if language == "Python" else source
+
+
+def _wrapped(line: str) -> list[str]:
+    """A paragraph is one line in Markdown, which the rules for code would take for generated text."""
+    if len(line) <= _WIDTH or line.startswith((" ", "\t", "|")):
+        return [line]
+    return textwrap.wrap(line, _WIDTH, break_long_words=False, break_on_hyphens=False)
 
 
 def _without_magics(source: str) -> str:

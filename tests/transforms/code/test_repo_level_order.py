@@ -114,6 +114,7 @@ def analysed(files):
             "t/b.py",
         ),
         ("p/q/a.py", "def f():\n    from .. import b", "p/__init__.py p/b.py", "p/q/b.py"),
+        ("tests/a.py", "import p", "src/p/__init__.py", "tests/apps/deep/p.py"),
         ("p/a.py", "import json", "", "p/json.py p/__init__.py"),
         ("src/a.c", '#include "b.h"\n# include <x/c.h>', "src/b.h include/x/c.h", "src/b.c lib/b.h"),
         (

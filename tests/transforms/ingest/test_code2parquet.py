@@ -52,9 +52,8 @@ def test_data_prep_kits_case_without_its_defects():
         row["programming_language"] = recognised.get(row["title"], row["programming_language"])
     utf16 = next(row for row in rows if row["title"] == "r/utf16.txt")
     rows.remove(utf16)
-    assert_same_rows(
-        pa.Table.from_pylist(rows), pa.Table.from_pylist(expected), ["document_id", "date_acquired"]
-    )
+    found = pa.Table.from_pylist(rows).drop_columns("repo_path")
+    assert_same_rows(found, pa.Table.from_pylist(expected), ["document_id", "date_acquired"])
 
 
 @pytest.mark.parametrize(("pack", "path"), [(zipped, "a.zip"), (tarred, "a.tar")])

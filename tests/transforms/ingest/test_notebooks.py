@@ -48,3 +48,9 @@ def test_old_empty_and_broken_notebooks():
     contents = [json.dumps(old), '{"cells": []}', '{"cells": [', "[]", '{"cells": [1]}']
     data = zipped([(f"{number}.ipynb", text.encode()) for number, text in enumerate(contents)])
     assert fates(data) == ["x = 1\n", "empty", "corrupt", "corrupt", "corrupt"]
+
+
+def test_a_long_paragraph_is_wrapped():
+    (text,) = fates(archive(("markdown", "word " * 300)))
+    assert max(map(len, text.splitlines())) < 100
+    assert text.count("word") == 300

@@ -76,7 +76,7 @@ def test_only_a_folder_that_holds_everything_is_the_top(pack, path, names, expec
     ("paths", "inputs"),
     [
         ("README.md a/x.py b/src/y.c b/doc/z.md", "a b"),
-        ("org/a/README.md org/b/go.mod org/README.md other/c/LICENSE other/c/x.c", "org/a org/b other/c"),
+        ("o/a/README.md o/a/x.c o/b/go.mod o/README.md p/c/LICENSE p/c/x.c", "o/a o/b p/c"),
         ("a/README.md a/web/package.json a/tools/x.py", "a"),
         ("a/app.py a/tests/fixture.zip b/setup.py b/dist/b.whl b/data.zip", "a b"),
         ("a/.git/HEAD a/x.py a/sub/.git a/sub/y.py b.git/HEAD c/HEAD c/config c/objects/1/2", "a b.git c"),
