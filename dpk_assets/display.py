@@ -17,6 +17,7 @@ from resources.store.layout import export_folder
 from resources.store.manifest import WHOLE
 from resources.tasks import workers
 from transforms.errors import name_some
+from transforms.merging import MERGED
 
 MOST_ERRORS_SHOWN = 20
 
@@ -100,7 +101,16 @@ def _funnel(summary: Summary) -> Table:
     table = Table("step", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     table.columns[0].no_wrap = True
     rewrites = any("changed" in step.stats for step in summary.steps)
-    for heading in ("rows in", "rows out", "removed", *["changed"] * rewrites, "redone", "time"):
+    merges = any(step.merged for step in summary.steps)
+    for heading in (
+        "rows in",
+        "rows out",
+        "removed",
+        *["merged"] * merges,
+        *["changed"] * rewrites,
+        "redone",
+        "time",
+    ):
         table.add_column(heading, justify="right", no_wrap=True)
     table.add_column("top reasons", overflow="fold")
     for step in summary.steps:
@@ -108,7 +118,8 @@ def _funnel(summary: Summary) -> Table:
             step.name,
             f"{step.rows_in:,}",
             f"{step.rows_out:,}",
-            f"{step.removed:,}" if step.removed else "",
+            f"{step.removed - step.merged:,}" if step.removed > step.merged else "",
+            *[f"{step.merged:,}" if step.merged else ""] * merges,
             *[f"{step.stats['changed']:,}" if "changed" in step.stats else ""] * rewrites,
             f"{step.shards_computed}/{step.shards_computed + step.shards_reused}",
             f"{step.seconds:.1f}s",
@@ -118,9 +129,10 @@ def _funnel(summary: Summary) -> Table:
 
 
 def _top_reasons(step: StepSummary) -> str:
-    return ", ".join(
-        f"{reason} {rows:,}" for reason, rows in list(step.stats["removed_by_reason"].items())[:3]
-    )
+    losses = [
+        f"{reason} {rows:,}" for reason, rows in step.stats["removed_by_reason"].items() if reason != MERGED
+    ]
+    return ", ".join(losses[:3])
 
 
 def _results(bound: BoundRecipe, summary: Summary) -> Iterator[str]:

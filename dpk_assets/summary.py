@@ -9,6 +9,7 @@ from resources.build import Build
 from resources.graph.step import Step
 from resources.store.manifest import WHOLE, Stage, total
 from transforms.errors import name_some
+from transforms.merging import MERGED
 
 
 class StepSummary(BaseModel):
@@ -16,6 +17,9 @@ class StepSummary(BaseModel):
     rows_in: int
     rows_out: int
     removed: int
+    """Its ledger's rows."""
+    merged: int = 0
+    """Those of them that live on in another document."""
     shards_computed: int
     shards_reused: int
     seconds: float
@@ -102,6 +106,7 @@ def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
         rows_in=whole.rows_in,
         rows_out=whole.rows_out,
         removed=sum(whole.removed.values()),
+        merged=whole.removed.get(MERGED, 0),
         shards_computed=shards_per_unit * len(build.computed.intersection(units)),
         shards_reused=shards_per_unit
         * len(set(units) - build.computed - plan.stale(step.name, stage).keys()),

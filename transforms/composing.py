@@ -56,6 +56,8 @@ def refuse_composed(schema: pa.Schema) -> None:
 class Composer(BatchTransform):
     """Rewrites the text, with special tokens in it. No later step may change that text."""
 
+    role = "Mapper"
+
     @abstractmethod
     def compose(self, batch: pa.Table, context: Context) -> Sequence[Composed | None]:
         """For each row, a list of strings and `Token`s."""
@@ -63,6 +65,9 @@ class Composer(BatchTransform):
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
         refuse_composed(schema)
         return super().output_schema(schema)
+
+    def rewrites(self) -> list[str]:
+        return [self.text_column]
 
     def adds(self) -> Mapping[str, pa.DataType]:
         return {SPECIAL_TOKENS: SPECIAL_TOKENS_TYPE}

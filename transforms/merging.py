@@ -35,6 +35,9 @@ class Merger(CorpusFilter):
     are the text and those that `adds` declares, since all others describe a single member.
     """
 
+    role = "Merger"
+    removes = False
+
     max_size: ByteSize = Field(ByteSize(1_000_000), gt=0, le=1_000_000_000)
     """A group with more text becomes several documents. No member is cut."""
 
@@ -66,6 +69,9 @@ class Merger(CorpusFilter):
         refuse_composed(schema)
         own = [(MEMBERS, MEMBERS_TYPE), (SPECIAL_TOKENS, SPECIAL_TOKENS_TYPE)]
         return pa.schema([schema.field(self.text_column), *self.adds().items(), *own, *IDENTITY])
+
+    def rewrites(self) -> list[str]:
+        return [self.text_column]
 
     def decides(self) -> Mapping[str, pa.DataType]:
         own = {_TEXT: pa.large_string(), MEMBERS: MEMBERS_TYPE, SPECIAL_TOKENS: SPECIAL_TOKENS_TYPE}

@@ -27,11 +27,15 @@ def list_() -> None:
 @click.argument("name")
 def show(name: str) -> None:
     """Print a built-in recipe's YAML, or a transform's options and columns."""
-    from dpk_assets.recipe.loading import built_in_recipes
+    from dpk_assets.recipe.loading import built_in_recipes, load_recipe
+    from dpk_assets.recipe.options import parse_yaml
     from dpk_assets.reference import describe
 
     if name in built_in_recipes():
-        click.echo(built_in_recipes()[name].read_text("utf-8"), nl=False)
+        click.echo(text := built_in_recipes()[name].read_text("utf-8"), nl=False)
+        if base := parse_yaml(text).get("extends"):
+            click.echo(f"# With those of `dpk show {base}`, its steps are:")
+            click.echo("".join(f"#   {step.name}\n" for step in load_recipe(name).steps), nl=False)
         return
     transform = describe(name)
     formatter = click.HelpFormatter(max_width=120)

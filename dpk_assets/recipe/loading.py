@@ -1,19 +1,19 @@
 """Reads a recipe and checks its steps and options. That needs no extra, model or input."""
 
+import json
 import os
-import re
-import reprlib
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import yaml
-from pydantic import BaseModel, ConfigDict, ValidationError
-from pydantic.alias_generators import to_snake
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from dpk_assets.recipe.data_juicer import is_data_juicer, translate
+from dpk_assets.recipe.entries import Entry, add_entries, default_name, drop_entries, set_options
 from dpk_assets.recipe.options import MOST_CHARACTERS, explain, parse_yaml, split_overrides
 from resources.graph.graph import Graph
 from resources.graph.step import Step
@@ -24,7 +24,6 @@ from transforms.base import Transform
 from transforms.errors import UsageError, did_you_mean, one_line
 
 BUILT_IN_FOLDER = Path(__file__).parent / "built_in"
-RESERVED_NAMES = ("export", "inputs", "report")
 
 RecipeLike = str | PathLike[str] | Mapping[str, Any]
 
@@ -35,7 +34,10 @@ class RecipeFile(BaseModel):
     name: str
     description: str = ""
     text_column: str | None = None
-    steps: list[Any]
+    extends: str | None = None
+    without: list[str] = []
+    set: dict[str, Any] = {}
+    steps: list[Any] = []
 
 
 @dataclass(frozen=True)
@@ -61,18 +63,45 @@ def load_recipe(
         call_keys = ("input", "output", "runtime", "address", "workers")
         defaults = {key: document.pop(key) for key in call_keys if key in document}
     top_level, by_step = split_overrides(options or {})
+    file, entries = _entries({"name": stem, **document, **top_level}, folder, stem, [])
+    set_options(entries, by_step, folder)
+    if not entries:
+        raise UsageError(f"Recipe '{stem}' has no steps.")
+    transforms = {entry.name: _transform(entry, file.text_column) for entry in entries}
+    steps: list[Step] = []
+    for entry in entries:
+        steps.append(_step(entry, transforms[entry.name], steps))
+    return Recipe(file.name, file.description, [_following(step, steps) for step in steps], defaults)
+
+
+def _entries(
+    document: Mapping[str, Any], folder: Path, stem: str, extended: Sequence[Path]
+) -> tuple[RecipeFile, list[Entry]]:
+    """`extended` are the files that led here."""
     try:
-        file = RecipeFile.model_validate({"name": stem, **document, **top_level})
+        file = RecipeFile.model_validate(document)
     except ValidationError as error:
         raise UsageError(f"Recipe '{stem}': {explain(error, RecipeFile.model_fields, 'key')}") from None
-    if not file.steps:
-        raise UsageError(f"Recipe '{stem}' has no steps.")
-    steps: list[Step] = []
-    for entry in file.steps:
-        steps.append(_step(entry, steps, file.text_column, by_step, folder))
-    for name in by_step.keys() - {step.name for step in steps}:
-        raise UsageError(f"There is no step '{name}'. {did_you_mean(name, [s.name for s in steps], 'steps')}")
-    return Recipe(file.name, file.description, steps, defaults)
+    entries: list[Entry] = []
+    if file.extends is not None:
+        path = built_in_recipes().get(file.extends, folder / Path(file.extends).expanduser()).resolve()
+        if not path.is_file():
+            hint = did_you_mean(file.extends, built_in_recipes(), "built-in recipes")
+            raise UsageError(f"Recipe '{stem}' extends '{file.extends}', but there is no such recipe. {hint}")
+        if path in extended:
+            raise UsageError(f"The recipe {path} extends itself.")
+        base, base_folder, name = _read(path)
+        if is_data_juicer(base):
+            raise UsageError(f"Recipe '{stem}' cannot extend {path}, which is Data-Juicer's.")
+        base_file, entries = _entries({"name": name, **base}, base_folder, name, [*extended, path])
+        file.text_column = file.text_column or base_file.text_column
+    drop_entries(entries, file.without)
+    add_entries(entries, file.steps, folder)
+    top_level, by_step = split_overrides(file.set)
+    for key in top_level:
+        raise UsageError(f"Recipe '{stem}': `{key}` is a key of the recipe itself, not one under `set`.")
+    set_options(entries, by_step, folder)
+    return file, entries
 
 
 def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
@@ -86,7 +115,7 @@ def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
     ):
         reference = registry.find(text)
         reader = [] if _is_source(reference.load()) else [{"documents": {"require_text": False}}]
-        return {"steps": [*reader, text]}, Path(), _default_name(reference)
+        return {"steps": [*reader, text]}, Path(), default_name(reference)
     if not path.is_file():
         hint = did_you_mean(text, [*built_in_recipes(), *registry.names()], "built-in names")
         raise UsageError(f"There is no recipe or transform '{text}'. {'' if path.suffix else hint}".strip())
@@ -100,35 +129,59 @@ def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
     return document, path.resolve().parent, path.stem
 
 
-def _step(
-    entry: Any,
-    earlier: list[Step],
-    text_column: str | None,
-    overrides: Mapping[str, Mapping[str, Any]],
-    folder: Path,
-) -> Step:
-    transform_name, options = _parse_entry(entry)
-    reference = registry.find(transform_name, folder)
-    kind = reference.load()
-    name = _asset_name(options.pop("as", None), _default_name(reference), earlier)
-    parent = _parent(name, options.pop("after", None), _is_source(kind), earlier)
-    given = [("text_column", text_column)] if text_column else []
-    given += [*options.items(), *overrides.get(name, {}).items()]
+def _transform(entry: Entry, text_column: str | None) -> Transform:
+    kind, own_folder = entry.reference.load(), entry.options[0][0]
+    values: dict[str, Any] = {"text_column": text_column} if text_column else {}
+    for folder, options in entry.options:
+        for key, value in options.items():
+            name = kind.aliases.get(key, key)
+            values[name] = value if folder == own_folder else _located(kind, name, value, folder)
     try:
-        values = {kind.aliases.get(key, key): value for key, value in given}
-        transform = kind.model_validate(values, context={"folder": folder})
+        return kind.model_validate(values, context={"folder": own_folder})
     except ValidationError as error:
         raise UsageError(
-            f"Step '{name}': {explain(error, [*kind.model_fields, *kind.aliases], 'option')}"
+            f"Step '{entry.name}': {explain(error, [*kind.model_fields, *kind.aliases], 'option')}"
         ) from None
-    shape = kind_of(kind).shape(name, [step.name for step in Graph(earlier).until(parent)] if parent else [])
-    step = Step(
-        name, parent, reference, Step.options_of(transform), shape, (str(folder.resolve()), os.getcwd())
-    )
-    if step.nodes[0].name.lower() in _taken(earlier):
+
+
+def _located(kind: type[Transform], option: str, value: Any, folder: Path) -> Any:
+    """A path is relative to the recipe that gives it. Whatever is wrong is reported with the whole step."""
+    if (field := kind.model_fields.get(option)) and isinstance(value, str | list):
+        with suppress(ValidationError):
+            adapter: TypeAdapter[Any] = TypeAdapter(Annotated[(field.annotation, *field.metadata, None)])
+            if type(found := adapter.validate_python(value, context={"folder": folder})) is type(value):
+                return found
+    return value
+
+
+def _step(entry: Entry, transform: Transform, earlier: list[Step]) -> Step:
+    _check_parent(entry, earlier)
+    ancestors = [step.name for step in Graph(earlier).until(entry.parent)] if entry.parent else []
+    shape = kind_of(type(transform)).shape(entry.name, ancestors)
+    folders = (*dict.fromkeys(str(folder.resolve()) for folder, _ in entry.options), os.getcwd())
+    step = Step(entry.name, entry.parent, entry.reference, Step.options_of(transform), shape, folders)
+    taken = {node.name.lower() for other in earlier for node in other.nodes}
+    if step.name.lower() in taken:
+        raise UsageError(f"The step name '{step.name}' is used twice.")
+    if step.nodes[0].name.lower() in taken:
         raise UsageError(
-            f"Step '{name}' needs the name '{step.nodes[0].name}' for its index, but it is taken."
+            f"Step '{step.name}' needs the name '{step.nodes[0].name}' for its index, but it is taken."
         )
+    return step
+
+
+def _following(step: Step, steps: list[Step]) -> Step:
+    """A transform's `follows` names options that it takes from a step below it, unless the first is set."""
+    own, folders = json.loads(step.options_json), step.folders
+    for transform, options in getattr(step.reference.load(), "follows", {}).items():
+        below = [s for s in steps if s.reference.name == transform and step in Graph(steps).until(s.name)]
+        given = [{k: v for k, v in json.loads(s.options_json).items() if k in options} for s in below]
+        if options[0] in own or not given:
+            continue
+        if any(other != given[0] for other in given):
+            raise UsageError(f"Step '{step.name}': the steps below it differ in `{options[0]}`. Set its own.")
+        own, folders = given[0] | own, tuple(dict.fromkeys([*folders, *below[0].folders]))
+        step = replace(step, options_json=json.dumps(own), folders=folders)
     return step
 
 
@@ -136,55 +189,20 @@ def _is_source(transform: type[Transform]) -> bool:
     return isinstance(kind_of(transform), SourceKind)
 
 
-def _parse_entry(entry: Any) -> tuple[str, dict[str, Any]]:
-    if isinstance(entry, str):
-        return entry, {}
-    if isinstance(entry, Mapping) and len(entry) == 1:
-        ((name, options),) = entry.items()
-        if isinstance(name, str) and isinstance(options, Mapping | None):
-            return name, dict(options or {})
-    raise UsageError(
-        f"A step is a transform's name, or one name with its options indented below it, "
-        f"not {reprlib.repr(entry)}."
-    )
-
-
-def _default_name(reference: registry.Reference) -> str:
-    return to_snake(reference.load().__name__) if reference.code else re.sub(r"\W", "_", reference.name)
-
-
-def _taken(earlier: list[Step]) -> set[str]:
-    return {*RESERVED_NAMES, *(node.name.lower() for step in earlier for node in step.nodes)}
-
-
-def _asset_name(chosen: Any, default: str, earlier: list[Step]) -> str:
-    taken = _taken(earlier)
-    numbered = [default, *(f"{default}_{number}" for number in range(2, len(taken) + 2))]
-    name = next(name for name in numbered if name.lower() not in taken) if chosen is None else str(chosen)
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_]{0,99}", name):
-        raise UsageError(f"A step's name holds letters, digits and inner underscores, unlike '{name}'.")
-    if name.lower() in taken:
-        raise UsageError(
-            f"The step name '{name}' is {'reserved' if name.lower() in RESERVED_NAMES else 'used twice'}."
-        )
-    return name
-
-
-def _parent(name: str, after: Any, is_source: bool, earlier: list[Step]) -> str | None:
-    if is_source == bool(earlier):
+def _check_parent(entry: Entry, earlier: list[Step]) -> None:
+    name, parent, steps = entry.name, entry.parent, {step.name: step for step in earlier}
+    if _is_source(entry.reference.load()) == bool(earlier) or (earlier and parent is None):
         raise UsageError(
             f"Step '{name}': the first step, and no other, is a source such as documents or code2parquet."
         )
-    if is_source and after is None:
-        return None
-    steps = {step.name: step for step in earlier}
-    parent = earlier[-1].name if after is None else str(after)
+    if parent is None:
+        return
     if parent not in steps:
         raise UsageError(
             f"Step '{name}': no step '{parent}' is above it. {did_you_mean(parent, steps, 'steps')}"
         )
     if not steps[parent].gives_documents:
         raise UsageError(
-            f"Step '{name}' cannot follow '{parent}', which gives no documents. Name its parent with `after`."
+            f"Step '{name}' cannot follow '{parent}', which gives no documents. "
+            "Name its parent with `after`, or put it `before` a step."
         )
-    return parent

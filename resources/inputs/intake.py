@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 
+from resources.inputs.folders import input_file
 from resources.inputs.listing import Inputs, Listing
 from resources.inputs.placement import place
-from resources.storage import FileInfo, Folder
+from resources.storage import FileInfo
 from resources.store.catalog import Catalog
 from transforms.errors import MalformedInput
-from transforms.source import Extent, InputFile, Source
+from transforms.source import Extent, Source
 
 
 @dataclass(frozen=True)
@@ -52,17 +52,13 @@ def forgotten(catalog: Catalog) -> list[str]:
     return [source for source, record in catalog.inputs.items() if not record.stamp]
 
 
-def input_file(folder: Folder, source: str, size: int) -> InputFile:
-    return InputFile(source, size, partial(folder.open, source))
-
-
 def admit(catalog: Catalog, changes: Changes, inputs: Inputs, reader: Source, shard_size: int) -> None:
     """Reads headers only. What the changed inputs hold is left to `inspect`."""
 
     def measure(source: str) -> tuple[FileInfo, Extent]:
         info = changes.changed[source]
         try:
-            return info, reader.measure(input_file(inputs.folder, source, info.size))
+            return info, reader.measure(input_file(inputs.folder, source, info.size, info.folder))
         except (MalformedInput, OSError):
             # The worker that reads it meets the same trouble, and reports it for that shard alone.
             return info, Extent(info.size)

@@ -1,11 +1,10 @@
 """Refuses a run that would delete much of a dataset, unless the call says that this is meant."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import PurePosixPath
-from typing import Any, cast
 
+from resources.inputs.folders import input_file, sha256_of
 from resources.inputs.intake import Changes
 from resources.inputs.listing import Inputs
 from resources.store.catalog import Catalog
@@ -50,7 +49,9 @@ def _slips(catalog: Catalog, changes: Changes, inputs: Inputs) -> Iterator[tuple
     if catalog.location not in ("", inputs.location):
         other = f"The output was built from {catalog.location}, not {inputs.location}"
         unlisted = set(deleted).difference(listing.passed_over, listing.unread)
-        if 2 * len(deleted) > len(catalog.inputs) or any(map(folder.stat, unlisted)):
+        if 2 * len(deleted) > len(catalog.inputs) or any(
+            folder.stat(s) or folder.list_unfollowed(s) for s in unlisted
+        ):
             yield other, deleted
         if not _shares_an_input(catalog, changes, inputs):
             yield other, sorted(catalog.inputs)
@@ -61,10 +62,9 @@ def _shares_an_input(catalog: Catalog, changes: Changes, inputs: Inputs) -> bool
     found = changes.listing.inputs
     alike = [s for s, record in catalog.inputs.items() if s in found and found[s].size == record.size]
     for source in sorted(alike, key=lambda source: found[source].size)[:MOST_FILES_COMPARED]:
-        with inputs.folder.open(source) as file:
-            if catalog.inputs[source].sha256 in (
-                None,
-                hashlib.file_digest(cast(Any, file), "sha256").hexdigest(),
-            ):
-                return True
+        # What counts in a folder's digest is the source's to say, so its name and size must do.
+        if found[source].folder is not None:
+            return True
+        if catalog.inputs[source].sha256 in (None, sha256_of(input_file(inputs.folder, source, 0, None))):
+            return True
     return False

@@ -13,6 +13,7 @@ from resources.tasks.documents import Outcome, write_documents
 from resources.tasks.driver import Driver, Tasks
 from resources.tasks.setup import UnitContext
 from transforms.base import Verdict
+from transforms.merging import MEMBERS
 from transforms.outcome import carry_out, follow_text
 
 
@@ -39,7 +40,10 @@ def transform_shard(context: UnitContext) -> None:
 
 def judge_shard(context: UnitContext, judge: Callable[[pa.Table], Verdict]) -> None:
     def outcome(batch: pa.Table) -> Outcome:
-        verdict = follow_text(judge(batch), batch, context.transform.text_column, context)
+        verdict = judge(batch)
+        # A merged text is a new document, not a change to its first member.
+        if MEMBERS not in verdict.columns:
+            verdict = follow_text(verdict, batch, context.transform.text_column, context)
         return carry_out(verdict, batch, context.setup.schema, context.step, context.transform.text_column)
 
     write_documents(context, map(blaming(outcome), context.batches()))

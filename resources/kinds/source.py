@@ -1,15 +1,13 @@
 """The kind that works on inputs: it inspects them, and reads them into the first asset."""
 
-import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import groupby, islice
-from typing import Any, cast
 
 import pyarrow as pa
 
-from resources.inputs.intake import input_file
+from resources.inputs.folders import input_file, present_info, sha256_of
 from resources.kinds.kind import Kind
 from resources.planning.dependencies import FACT, OWN, Dependency, Product, Scope, Shape
 from resources.runtimes.base import Failure
@@ -72,18 +70,18 @@ def inspect_pieces(setup: StepSetup, pieces: Sequence[Piece]) -> list[Finding]:
 
 def _inspect(setup: StepSetup, piece: Piece) -> Finding:
     source: Source = setup.transform
-    file = input_file(setup.inputs, piece.source, piece.record.size)
-    sha256 = None
-    if piece.part.index == 0:
-        with file.open() as stream:
-            sha256 = hashlib.file_digest(cast(Any, stream), "sha256").hexdigest()
+    file = input_file(setup.inputs, piece.source, piece.record.size, piece.record.folder)
+    content: Inspection | str
     try:
-        return Finding(sha256, source.inspect(file, piece.part))
+        content = source.inspect(file, piece.part)
     except MalformedInput as error:
-        return Finding(sha256, str(error))
+        content = str(error)
     except Exception as error:
         error.add_note(f"in {piece.source}")
         raise
+    if piece.part.index:
+        return Finding(None, content)
+    return Finding((None if isinstance(content, str) else content.sha256) or sha256_of(file), content)
 
 
 def read_shard(context: UnitContext, pieces: Sequence[Piece]) -> None:
@@ -114,14 +112,14 @@ def _read(context: UnitContext, piece: Piece, errors: dict[str, str]) -> Iterato
     except Exception as error:
         error.add_note(f"in {piece.source}")
         raise
-    now = setup.inputs.stat(piece.source)
+    now = present_info(setup.inputs, piece.source, piece.record.folder)
     if now is None or now.stamp != piece.record.stamp:
         raise OSError(f"{piece.source} changed while it was being read. Run again once it is complete")
 
 
 def _read_whole(setup: StepSetup, piece: Piece, context: UnitContext) -> Iterator[Outcome]:
     schema = pa.schema([column for column in setup.schema if column.name not in (SOURCE, POSITION)])
-    file = input_file(setup.inputs, piece.source, piece.record.size)
+    file = input_file(setup.inputs, piece.source, piece.record.size, piece.record.folder)
     items = context.transform.read(file, piece.part, schema, context)
     end = piece.part.first_position
     for is_skip, group in groupby(items, lambda item: isinstance(item, Skipped)):

@@ -16,6 +16,8 @@ Result = TypeVar("Result")
 
 DEAD_LINK = "a link to nothing"
 """The stamp of one. It may lead to a disk that is not mounted."""
+LINK = "a link"
+"""The stamp of one that was not followed."""
 
 
 class Locked(Exception):
@@ -27,6 +29,8 @@ class FileInfo:
     size: int
     stamp: str
     """Changes whenever the content does, and sometimes when it does not."""
+    folder: str | None = None
+    """For an input that is a folder, its path."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,14 @@ class Folder(ABC):
     @abstractmethod
     def list(self, prefix: str = "") -> dict[str, FileInfo]:
         """All files below the subfolder `prefix`, which may be missing, by their whole path."""
+
+    def list_unfollowed(self, prefix: str = "") -> dict[str, FileInfo]:
+        """As `list`, but a symbolic link is an entry of its own."""
+        return self.list(prefix)
+
+    def follow(self, link: str) -> dict[str, FileInfo]:
+        """What such an entry stands for: a file, or a folder's `list_unfollowed`."""
+        return {}
 
     def mounts(self, paths: Iterable[str]) -> Set[str]:
         """Those of the subfolders that lie on another disk than the folder above them."""

@@ -14,7 +14,7 @@ from uuid import uuid4
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from resources.storage.folder import DEAD_LINK, FileInfo, Folder, Locked
+from resources.storage.folder import DEAD_LINK, LINK, FileInfo, Folder, Locked
 
 
 def _info(status: os.stat_result) -> FileInfo:
@@ -42,13 +42,30 @@ class LocalFolder(Folder):
             return {}
         return dict(self._walk(f"{prefix}/" if prefix else "", frozenset()))
 
-    def _walk(self, prefix: str, above: frozenset[str]) -> Iterator[tuple[str, FileInfo]]:
+    def list_unfollowed(self, prefix: str = "") -> dict[str, FileInfo]:
+        if not os.path.isdir(self.locate(prefix)):
+            return {}
+        return dict(self._walk(f"{prefix}/" if prefix else "", frozenset(), follow=False))
+
+    def follow(self, link: str) -> dict[str, FileInfo]:
+        if not os.path.exists(self.locate(link)):
+            return {link: FileInfo(0, DEAD_LINK)}
+        if info := self.stat(link):
+            return {link: info}
+        above = {os.path.realpath(self.locate(str(folder))) for folder in Path(link).parents}
+        if os.path.isdir(self.locate(link)):
+            return dict(self._walk(f"{link}/", frozenset(above), follow=False))
+        return {}
+
+    def _walk(
+        self, prefix: str, above: frozenset[str], *, follow: bool = True
+    ) -> Iterator[tuple[str, FileInfo]]:
         real = os.path.realpath(self.locate(prefix))
         if real in above:
             return
         for entry in list(os.scandir(real)):
             try:
-                status = entry.stat()
+                status = entry.stat(follow_symlinks=follow)
             except OSError as error:
                 if entry.is_symlink():
                     yield prefix + entry.name, FileInfo(0, DEAD_LINK)
@@ -56,7 +73,9 @@ class LocalFolder(Folder):
                     raise
                 continue
             if stat.S_ISDIR(status.st_mode):
-                yield from self._walk(f"{prefix}{entry.name}/", above | {real})
+                yield from self._walk(f"{prefix}{entry.name}/", above | {real}, follow=follow)
+            elif stat.S_ISLNK(status.st_mode):
+                yield prefix + entry.name, FileInfo(0, LINK)
             elif stat.S_ISREG(status.st_mode):
                 yield prefix + entry.name, _info(status)
 

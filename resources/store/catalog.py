@@ -33,6 +33,8 @@ class InputRecord(_Strict):
     number: int
     size: int
     stamp: str
+    folder: str | None = None
+    """If it is a folder, its path: `""` for the input folder itself."""
     weight: int
     """Uncompressed bytes."""
     shards: list[str] = []
@@ -108,7 +110,9 @@ class Catalog(_Strict):
             number = self.inputs[source].number
         else:
             number, self.next_number = self.next_number, self.next_number + 1
-        self.inputs[source] = InputRecord(number=number, size=info.size, stamp=info.stamp, weight=weight)
+        self.inputs[source] = InputRecord(
+            number=number, size=info.size, stamp=info.stamp, folder=info.folder, weight=weight
+        )
         return self.inputs[source]
 
     def remember(self, source: str, sha256: str, found: Sequence[Inspection | str]) -> None:

@@ -155,7 +155,9 @@ class _Index:
         if guess.startswith(".") or (beside in self.by_stem and self._can_import_from(folder)):
             return self.by_stem.get(beside, ())
         roots = (stem.removesuffix(guess) for stem in self.by_ending.get(guess, [])[:_MOST_CANDIDATES])
-        likeliest = max(filter(self._can_import_from, roots), key=partial(self._fit, f"{folder}/"), default=None)
+        likeliest = max(
+            filter(self._can_import_from, roots), key=partial(self._fit, f"{folder}/"), default=None
+        )
         return () if likeliest is None else self.by_stem[likeliest + guess]
 
     def _fit(self, folder: str, root: str) -> tuple[int, int]:

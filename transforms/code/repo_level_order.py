@@ -2,7 +2,7 @@ import posixpath
 import random
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -31,7 +31,7 @@ class RepoLevelOrder(Merger):
     `dpk_members` lists the files, and all but the first go to the ledger as `merged`.
     """
 
-    follows = {"tokenization": ("tokenizer", "revision", "hf_token")}
+    follows: ClassVar = {"tokenization": ("tokenizer", "revision", "hf_token")}
     operational = frozenset({"hf_token"})
 
     grouping_column: str = "repo_name"

@@ -4,6 +4,7 @@ import hashlib
 import io
 import shutil
 import stat
+import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from itertools import count
@@ -33,6 +34,8 @@ def _reading(what: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, OSError) and error.errno and not isinstance(error, FileNotFoundError):
             raise
+        # The frames hold views of a pack, which could then not be closed.
+        traceback.clear_frames(error.__traceback__)
         # Its message may hold a local path.
         raise MalformedInput(
             f"the git repository is damaged or incomplete: {what} cannot be read "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from dpk_assets.explain.output import Output
 from resources.graph.record import StepRecord
 from resources.store.manifest import WHOLE, Stage, Unit, total
+from transforms.merging import MERGED
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,8 @@ class StepFigures:
     rows_in: int
     rows_out: int
     removed: int
+    merged: int
+    """Rows that live on in another. They are not among the removed."""
     bytes_in: int
     bytes_out: int
     seconds: float
@@ -35,7 +38,8 @@ def funnel(output: Output, removed_bytes: Mapping[str, int]) -> dict[str, StepFi
             bytes_in = figures[step.parent].bytes_out
         if step.parent and step.options["text_column"] not in output.rows(step).schema.names:
             bytes_out = bytes_in - removed_bytes.get(name, 0)
-        rows = whole.rows_in, whole.rows_out, sum(whole.removed.values())
+        merged = whole.removed.get(MERGED, 0)
+        rows = whole.rows_in, whole.rows_out, sum(whole.removed.values()) - merged, merged
         built, seconds = (len(output.results[name]), output.is_complete(step)), _seconds(output, step)
         counts = {key: value for key, value in whole.stats.items() if isinstance(value, int)}
         figures[name] = StepFigures(step, *built, *rows, bytes_in, bytes_out, seconds, counts)

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dpk_assets.explain.output import Output
 from resources.graph.record import StepRecord
 from resources.store.identity import POSITION_BITS, Docs
 from transforms.columns import IDENTITY, POSITION, SOURCE
+from transforms.merging import MERGED
 from transforms.outcome import LEDGER
 
 SAMPLES_PER_RULE = 4
@@ -88,7 +90,7 @@ def scattered(docs: Docs) -> Docs:
 
 def step_losses(output: Output, step: StepRecord) -> StepLosses:
     ledger, losses = output.rows(step).ledger(), StepLosses(np.zeros(len(output.sources), np.int64))
-    if not ledger.shards:
+    if not any(manifest.removed.keys() - {MERGED} for manifest in ledger.results.values()):
         return losses
     rules = _Running(
         lambda frame: frame.group_by(_RULE).agg(
@@ -101,7 +103,10 @@ def step_losses(output: Output, step: StepRecord) -> StepLosses:
             frame.sort("doc").group_by("kept").agg(pl.sum("documents"), pl.first("doc", "measure", "value"))
         )
     )
-    for batch in ledger.batches([name for name in LEDGER.names if name not in ("title", "step")]):
+    batches = ledger.batches([name for name in LEDGER.names if name not in ("title", "step")])
+    for batch in (each.filter(pc.not_equal(each["reason"], MERGED)) for each in batches):
+        if not len(batch):
+            continue
         docs = output.ranking.docs(batch)
         losses.by_input += np.bincount(docs >> POSITION_BITS, minlength=len(output.sources))
         frame = pl.DataFrame(batch.select([*_RULE, "detail", "bytes", "value"])).with_columns(

@@ -12,6 +12,7 @@ from dpk_assets.explain.why.token_offsets import Sighting, looks_like_place, sig
 from resources.store.identity import POSITION_BITS, Docs
 from transforms.columns import IDENTITY, value_counts
 from transforms.errors import UsageError
+from transforms.merging import MERGED
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Answer:
     matches: int
     removed: list[Tally]
     """Of all matches, even those past the limit."""
+    merged: list[Tally]
     documents: list[Story]
     hints: list[str]
     warnings: list[str]
@@ -40,8 +42,9 @@ def why(output: Output, pattern: str, limit: int) -> Answer:
     told = stories(output, found.docs[: None if seen else limit].tolist())
     for doc, sighting in seen.items():
         told[doc].found_at = sighting
-    removed = _tally(output, found.docs)
-    return Answer(pattern, len(found.docs), removed, list(told.values()), found.hints, output.caveats)
+    tallies = _tally(output, found.docs)
+    removed, merged = ([t for t in tallies if (t.reason == MERGED) is wanted] for wanted in (False, True))
+    return Answer(pattern, len(found.docs), removed, merged, list(told.values()), found.hints, output.caveats)
 
 
 def _find(output: Output, pattern: str) -> tuple[Found, dict[int, Sighting]]:

@@ -6,7 +6,7 @@ import click
 
 from dpk_assets.explain.differences import Line
 from dpk_assets.explain.why.answer import Answer
-from dpk_assets.explain.why.stories import Event, Original, Removal, Story
+from dpk_assets.explain.why.stories import Event, Head, Original, Removal, Story
 from dpk_assets.explain.why.token_offsets import Place, Sighting
 from dpk_assets.explain.wording import counted, number
 from dpk_assets.terminal import printable
@@ -48,13 +48,15 @@ def _overview(answer: Answer) -> Iterator[str]:
         yield _say(f"  {tally.documents:>9,} removed by {tally.step}: {tally.reason}")
     if not answer.removed:
         yield _say("  None was removed.")
+    for tally in answer.merged:
+        yield _say(f"  {tally.documents:>9,} merged into others by {tally.step}")
     yield ""
     yield _say(f"The first {len(answer.documents):,}:")
     for story in answer.documents:
         yield _say(f"  {_name(story)}  ") + _say(_fate(story), COLOURS[story.fate])
 
 
-def _name(document: Story | Original) -> str:
+def _name(document: Story | Original | Head) -> str:
     return f"{document.title} ({document.address})" if document.title else document.address
 
 
@@ -82,6 +84,11 @@ def _event(event: Event) -> Iterator[str]:
         yield from _removal(event.removal)
     elif event.outcome == "not_built":
         yield _say("not built, or out of date", "yellow")
+    elif event.merged_into:
+        among = f", one of {event.members:,}" if event.members else ""
+        yield _say(f"merged into the document that begins with {_name(event.merged_into)}{among}")
+    elif event.members and event.members > 1:
+        yield _say(f"passed, as the first of {event.members:,} merged documents")
     elif event.outcome == "passed":
         yield _say("passed, with its text changed" if event.changed_text else "passed")
     line = ""

@@ -9,12 +9,14 @@ import pyarrow as pa
 from dpk_assets.explain.differences import Difference, difference
 from dpk_assets.explain.documents import rewritten, texts, texts_before, titles
 from dpk_assets.explain.output import Output
+from dpk_assets.explain.why.members import has_merged
 from dpk_assets.explain.why.token_offsets import Place, Sighting, places
 from dpk_assets.explain.wording import excerpt, shorten
 from resources.graph.record import StepRecord
 from resources.store.layout import rows_path
 from resources.store.manifest import WHOLE
 from resources.store.reader import Row
+from transforms.merging import MEMBERS, MERGED
 from transforms.outcome import LEDGER
 
 LONGEST_VALUE = 80
@@ -45,13 +47,27 @@ class Removal:
 
 
 @dataclass
+class Head:
+    """A merged document, which has the identity of its first member."""
+
+    address: str
+    source: str
+    position: int
+    title: str | None
+
+
+@dataclass
 class Event:
     step: str
-    outcome: Literal["passed", "removed", "written", "not_built"]
+    outcome: Literal["passed", "removed", "merged", "written", "not_built"]
     values: dict[str, Any] = field(default_factory=dict)
     changed_text: bool = False
     removal: Removal | None = None
     place: Place | None = None
+    merged_into: Head | None = None
+    """The later events are that document's, but a place among tokens is this member's own."""
+    members: int | None = None
+    """How many documents this step has joined in it."""
 
 
 @dataclass
@@ -83,28 +99,58 @@ def _follow(output: Output, docs: Collection[int], *, detailed: bool) -> dict[in
         source, position = output.ranking.identity(doc)
         title = shorten(names[doc], 1000) if doc in names else None
         told[doc] = Story(output.address(doc), source, position, title, output.catalog.inputs[source].sha256)
-    passed: dict[str, dict[int, Row]] = {}
+    # For each step, the documents that got through, each with the one that holds it and that one's row.
+    passed: dict[str, dict[int, tuple[int, Row]]] = {}
     for step in output.steps.values():
-        arriving, results = passed[step.parent] if step.parent else docs, output.results[step.name]
-        judged = [doc for doc in arriving if WHOLE in results or output.ranking.shard_of(doc) in results]
-        events = {doc: Event(step.name, "not_built") for doc in set(arriving) - set(judged)}
+        holders = (
+            {doc: at[0] for doc, at in passed[step.parent].items()} if step.parent else {d: d for d in docs}
+        )
+        results = output.results[step.name]
+        judged = {
+            doc: at
+            for doc, at in holders.items()
+            if WHOLE in results or output.ranking.shard_of(at) in results
+        }
+        events = {doc: Event(step.name, "not_built") for doc in holders.keys() - judged.keys()}
         if step.gives_documents:
-            passed[step.name] = output.rows(step).find(
-                output.ranking, judged, _measures(output, step) if detailed else ()
-            )
-            events |= _passes(output, step, passed[step.name], detailed)
-            events |= _removals(output, step, set(judged) - passed[step.name].keys(), detailed)
+            outcomes, passed[step.name] = _through(output, step, judged, detailed)
+            events |= outcomes
         elif detailed and step.parent:
             found = places(output, step, {doc: passed[step.parent][doc] for doc in judged})
             events |= {doc: Event(step.name, "written", place=place) for doc, place in found.items()}
         for doc, event in events.items():
             story = told[doc]
             story.steps.append(event)
-            if event.outcome == "passed" and event.place:
+            if event.outcome in ("passed", "merged") and event.place:
                 story.fate = "kept"
             elif event.outcome == "not_built" and step.gives_documents and story.fate != "kept":
                 story.fate = "pending"
     return told
+
+
+def _through(
+    output: Output, step: StepRecord, holders: Mapping[int, int], detailed: bool
+) -> tuple[dict[int, Event], dict[int, tuple[int, Row]]]:
+    """What a step that gives documents did with those that hold these, and where they are after it."""
+    arriving, columns = set(holders.values()), _measures(output, step) if detailed else []
+    rows = output.rows(step).find(output.ranking, arriving, columns)
+    events = _passes(output, step, rows, detailed) | _removals(output, step, arriving - rows.keys(), detailed)
+    heads = {
+        doc: output.ranking.doc(to.source, to.position) for doc, e in events.items() if (to := e.merged_into)
+    }
+    rows |= output.rows(step).find(output.ranking, set(heads.values()))
+    for doc, head in heads.items():
+        if head in rows and step in output.ends:
+            events[doc].place = Place(output.rows(step).path(rows[head].shard), rows[head].number)
+    if detailed and has_merged(output, step):
+        joined = output.rows(step).find(output.ranking, rows, [MEMBERS])
+        for doc, event in events.items():
+            event.members = len(row.values[MEMBERS]) if (row := joined.get(heads.get(doc, doc))) else None
+    onward = {doc: heads.get(holder, holder) for doc, holder in holders.items()}
+    return (
+        {doc: events[holder] for doc, holder in holders.items() if holder in events},
+        {doc: (holder, rows[holder]) for doc, holder in onward.items() if holder in rows},
+    )
 
 
 def _measures(output: Output, step: StepRecord) -> list[str]:
@@ -151,14 +197,27 @@ def _removals(output: Output, step: StepRecord, docs: Collection[int], detailed:
         for doc, row in ledger.items()
         if detailed and row["kept_source"] in output.ranking.rank_of_source
     }
-    found = originals(output, step, kept)
-    return {
+    merged = {
+        doc: output.ranking.doc(row["kept_source"], row["kept_position"])
+        for doc, row in ledger.items()
+        if row["reason"] == MERGED and row["kept_source"] in output.ranking.rank_of_source
+    }
+    found = originals(output, step, {doc: original for doc, original in kept.items() if doc not in merged})
+    names = titles(output, set(merged.values()))
+    heads = {
+        doc: Head(
+            output.address(head), *output.ranking.identity(head), shorten(names.get(head, ""), 1000) or None
+        )
+        for doc, head in merged.items()
+    }
+    return {doc: Event(step.name, "merged", merged_into=head) for doc, head in heads.items()} | {
         doc: Event(
             step.name,
             "removed",
             removal=Removal(row["reason"], row["detail"], row["measure"], row["value"], found.get(doc)),
         )
         for doc, row in ledger.items()
+        if doc not in merged
     }
 
 

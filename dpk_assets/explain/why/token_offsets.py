@@ -4,7 +4,7 @@ import re
 import struct
 from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dpk_assets.explain.output import Output
+from dpk_assets.explain.why.members import Share, shares
 from dpk_assets.explain.wording import counted
 from resources.graph.record import StepRecord
 from resources.kinds.bundles import BUNDLES_FILE, Bundles
@@ -51,20 +52,22 @@ class Sighting:
     """How many of the document's tokens come before `offset`."""
 
 
-def places(output: Output, step: StepRecord, rows: Mapping[int, Row]) -> dict[int, Place]:
-    """Where a step that gives no documents put these rows of its parent."""
-    by_shard: defaultdict[str, dict[int, Row]] = defaultdict(dict)
-    for doc, row in rows.items():
-        by_shard[row.shard][doc] = row
+def places(output: Output, step: StepRecord, rows: Mapping[int, tuple[int, Row]]) -> dict[int, Place]:
+    """Where a step that gives no documents put these, given the document and parent's row that hold each."""
+    own = shares(output, step, {head for head, _ in rows.values()})
+    by_shard: defaultdict[str, dict[int, Share]] = defaultdict(dict)
+    for doc, (head, row) in rows.items():
+        by_shard[row.shard][doc] = own.get(doc, Share(head))
     found, stretches = {}, _stretches(output, step)
     for shard, here in by_shard.items():
         if shard in stretches:
             file, lengths = stretches[shard].file, _lengths(output, stretches[shard].file)
-            for doc, row in here.items():
-                number = stretches[shard].first + row.number
-                found[doc] = Place(file, offset=int(lengths[:number].sum()), tokens=int(lengths[number]))
+            for doc, (_, start, end) in here.items():
+                number = stretches[shard].first + rows[doc][1].number
+                tokens = min(end, int(lengths[number])) - start
+                found[doc] = Place(file, offset=int(lengths[:number].sum()) + start, tokens=tokens)
         elif _is_packed(output, step):
-            found |= _packed(output, step, shard, list(here))
+            found |= _packed(output, step, shard, here)
         elif step.is_export and not stretches:
             elsewhere = next(iter(output.results[step.name].values())).folder
             found |= dict.fromkeys(here, Place(f"{elsewhere or export_folder(step.name)}/"))
@@ -115,18 +118,21 @@ def _is_packed(output: Output, step: StepRecord) -> bool:
     return not step.gives_documents and "documents" in output.rows(step).schema.names
 
 
-def _packed(output: Output, step: StepRecord, shard: str, docs: list[int]) -> dict[int, Place]:
+def _packed(output: Output, step: StepRecord, shard: str, docs: Mapping[int, Share]) -> dict[int, Place]:
     column = pa.concat_tables(output.rows(step).batches(["documents"], [shard]))["documents"].combine_chunks()
     pieces, sequences = pa.Table.from_struct_array(column.flatten()), pc.list_parent_indices(column)
     owners, found = output.ranking.docs(pieces), {}
-    for doc in docs:
-        first, end = np.searchsorted(owners, [doc, doc + 1]).tolist()
+    for doc, share in docs.items():
+        first, end = np.searchsorted(owners, [share.head, share.head + 1]).tolist()
+        begins = pieces["document_offset"][first:end].to_numpy()
+        stop = min(share.end, int(begins[-1]) + pieces["length"][end - 1].as_py())
+        opening, closing = np.searchsorted(begins, [share.start, max(share.start, stop - 1)], "right") - 1
         found[doc] = Place(
             rows_path(step.name, shard),
-            row=sequences[first].as_py(),
-            last_row=sequences[end - 1].as_py(),
-            offset=pieces["start"][first].as_py(),
-            tokens=pc.sum(pieces["length"][first:end]).as_py(),
+            row=sequences[first + opening].as_py(),
+            last_row=sequences[first + closing].as_py(),
+            offset=pieces["start"][first + opening].as_py() + share.start - int(begins[opening]),
+            tokens=stop - share.start,
         )
     return found
 
@@ -150,15 +156,34 @@ def sightings(output: Output, pattern: str) -> dict[int, Sighting]:
         raise UsageError(f"'{name}' may be {' or '.join(named)}. Name one of them.")
     step, shards = targets[named[0]]
     if step.is_export:
-        return _at_token(output, step, named[0], shards, number)
+        return _by_member(output, step, _at_token(output, step, named[0], shards, number))
     left = number
     for shard in shards:
         if left < (rows := output.results[step.name][shard].rows_out):
-            return _at_row(output, step, shard, left)
+            seen = _at_row(output, step, shard, left)
+            return seen if step.gives_documents else _by_member(output, step, seen)
         left -= rows
     raise UsageError(
         f"{named[0]} has {counted(number - left, 'row')}, counted from 0, and so no row {number}."
     )
+
+
+def _by_member(output: Output, step: StepRecord, seen: dict[int, Sighting]) -> dict[int, Sighting]:
+    """A merged document's tokens are those of its members."""
+    members, found = shares(output, step, seen), {}
+    for head, whole in seen.items():
+        first, offset = whole.document_offset or 0, whole.offset or 0
+        own = {doc: share for doc, share in members.items() if share.head == head} or {head: Share(head)}
+        for doc, share in own.items():
+            start, end = max(first, share.start), min(first + (whole.tokens or 0), share.end)
+            if start < end:
+                found[doc] = replace(
+                    whole,
+                    offset=offset + start - first,
+                    tokens=end - start,
+                    document_offset=start - share.start,
+                )
+    return found
 
 
 def _targets(output: Output) -> dict[str, tuple[StepRecord, list[str]]]:

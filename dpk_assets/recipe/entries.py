@@ -1,0 +1,93 @@
+"""A recipe's steps as they are written, with those of the recipe that it extends."""
+
+import re
+import reprlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic.alias_generators import to_snake
+
+from transforms import registry
+from transforms.errors import UsageError, did_you_mean
+
+RESERVED_NAMES = ("export", "inputs", "report")
+
+
+@dataclass
+class Entry:
+    name: str
+    parent: str | None
+    reference: registry.Reference
+    options: list[tuple[Path, Mapping[str, Any]]] = field(default_factory=list)
+    """Its own and then those set later, each with the folder that its paths are relative to."""
+
+
+def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path) -> None:
+    """A step comes last, unless it is put `before` another. Earlier steps keep their names."""
+    for item in listed:
+        transform_name, options = _parse(item)
+        reference = registry.find(transform_name, folder)
+        name = _asset_name(options.pop("as", None), default_name(reference), entries)
+        after, before = options.pop("after", None), options.pop("before", None)
+        entry = Entry(name, entries[-1].name if entries else None, reference, [(folder, options)])
+        if before is None:
+            entry.parent = entry.parent if after is None else str(after)
+            entries.append(entry)
+        elif after is None:
+            child = find_entry(entries, str(before), f"Step '{name}': there is no step")
+            entry.parent, child.parent = child.parent, name
+            entries.insert(entries.index(child), entry)
+        else:
+            raise UsageError(f"Step '{name}': give `before` or `after`, not both.")
+
+
+def drop_entries(entries: list[Entry], names: Collection[str]) -> None:
+    """The children of a dropped step follow its parent."""
+    for name in names:
+        entries.remove(dropped := find_entry(entries, name, "`without`: there is no step"))
+        for entry in entries:
+            entry.parent = dropped.parent if entry.parent == name else entry.parent
+
+
+def set_options(entries: list[Entry], by_step: Mapping[str, Mapping[str, Any]], folder: Path) -> None:
+    for name, options in by_step.items():
+        find_entry(entries, name, "There is no step").options.append((folder, options))
+
+
+def find_entry(entries: Sequence[Entry], name: str, complaint: str) -> Entry:
+    by_name = {entry.name: entry for entry in entries}
+    if name not in by_name:
+        raise UsageError(f"{complaint} '{name}'. {did_you_mean(name, by_name, 'steps')}")
+    return by_name[name]
+
+
+def default_name(reference: registry.Reference) -> str:
+    return to_snake(reference.load().__name__) if reference.code else re.sub(r"\W", "_", reference.name)
+
+
+def _parse(item: Any) -> tuple[str, dict[str, Any]]:
+    if isinstance(item, str):
+        return item, {}
+    if isinstance(item, Mapping) and len(item) == 1:
+        ((name, options),) = item.items()
+        if isinstance(name, str) and isinstance(options, Mapping | None):
+            return name, dict(options or {})
+    raise UsageError(
+        f"A step is a transform's name, or one name with its options indented below it, "
+        f"not {reprlib.repr(item)}."
+    )
+
+
+def _asset_name(chosen: Any, default: str, entries: Sequence[Entry]) -> str:
+    taken = {*RESERVED_NAMES, *(entry.name.lower() for entry in entries)}
+    numbered = [default, *(f"{default}_{number}" for number in range(2, len(taken) + 2))]
+    name = next(name for name in numbered if name.lower() not in taken) if chosen is None else str(chosen)
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_]{0,99}", name):
+        raise UsageError(f"A step's name holds letters, digits and inner underscores, unlike '{name}'.")
+    if name.lower() in taken:
+        raise UsageError(
+            f"The step name '{name}' is {'reserved' if name.lower() in RESERVED_NAMES else 'used twice'}."
+        )
+    return name
