@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
@@ -148,7 +148,7 @@ def _located(kind: type[Transform], option: str, value: Any, folder: Path) -> An
     """A path is relative to the recipe that gives it. Whatever is wrong is reported with the whole step."""
     if (field := kind.model_fields.get(option)) and isinstance(value, str | list):
         with suppress(ValidationError):
-            adapter: TypeAdapter[Any] = TypeAdapter(Annotated[(field.annotation, *field.metadata, None)])
+            adapter: TypeAdapter[Any] = TypeAdapter(field.rebuild_annotation())
             if type(found := adapter.validate_python(value, context={"folder": folder})) is type(value):
                 return found
     return value

@@ -23,11 +23,12 @@ FILE_MARKERS = {
     "starcoder2": FileMarkers("<repo_name>", "<file_sep>", ""),
     "qwen": FileMarkers("<|repo_name|>", "<|file_sep|>", "\n"),
 }
+_DEEPSEEK = "<\uff5cfim\u2581{}\uff5c>"
 FIM_MARKERS = (
     FimMarkers("<fim_prefix>", "<fim_suffix>", "<fim_middle>", True),
     FimMarkers("<fim-prefix>", "<fim-suffix>", "<fim-middle>", True),
     FimMarkers("<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>"),
-    FimMarkers(*(f"<\uff5cfim\u2581{word}\uff5c>" for word in ("begin", "hole", "end"))),  # DeepSeek
+    FimMarkers(_DEEPSEEK.format("begin"), _DEEPSEEK.format("hole"), _DEEPSEEK.format("end")),
 )
 ALL_MARKERS = frozenset(
     [marker for markers in FILE_MARKERS.values() for marker in markers[:2]]

@@ -42,7 +42,8 @@ def extend(tmp_path):
 
 def test_steps_are_added_and_dropped_and_the_others_keep_their_names(extend):
     recipe = extend(
-        "{without: [ededup], steps: [filter: {criteria_list: [], before: filter}, pack: {after: tokenization}]}"
+        "{without: [ededup], steps: [filter: {criteria_list: [], before: filter}, "
+        "pack: {after: tokenization}]}"
     )
     assert recipe.name == "own"
     assert [(step.name, step.parent) for step in recipe.steps] == [
