@@ -31,7 +31,7 @@ def has_merged(output: Output, step: StepRecord) -> bool:
 def shares(output: Output, step: StepRecord, heads: Collection[int]) -> dict[int, Share]:
     """By member, for a step that reads tokens. The last one's includes the end-of-document token."""
     lineage = output.lineage(step)
-    rows = output.rows(lineage[-2])
+    rows = output.stored_rows(lineage[-2])
     if "tokens" not in rows.schema.names or not any(has_merged(output, earlier) for earlier in lineage):
         return {}
     found = {}

@@ -143,7 +143,7 @@ def _through(
         if head in rows and step in output.ends:
             events[doc].place = Place(output.rows(step).path(rows[head].shard), rows[head].number)
     if detailed and has_merged(output, step):
-        joined = output.rows(step).find(output.ranking, rows, [MEMBERS])
+        joined = output.stored_rows(step).find(output.ranking, rows, [MEMBERS])
         for doc, event in events.items():
             event.members = len(row.values[MEMBERS]) if (row := joined.get(heads.get(doc, doc))) else None
     onward = {doc: heads.get(holder, holder) for doc, holder in holders.items()}
