@@ -49,6 +49,8 @@ class Part:
     count: int = 1
     first_position: int = 0
     """The sum of the earlier parts' spans. Not yet known to `inspect`."""
+    notes: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """Those of its inspection."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Inspection:
     """Small JSON values for the source's own use."""
     sha256: str | None = None
     """For the first part of a folder of which only some files matter: a digest of all that is read."""
+    parts: Sequence["Inspection"] = ()
+    """Where only reading from the start finds the cuts, the first part gives every part's inspection here."""
 
 
 @dataclass(frozen=True)

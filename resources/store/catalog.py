@@ -54,6 +54,11 @@ class Piece:
     part: Part
 
 
+def _place(part: Part) -> dict[str, int]:
+    """Its notes follow from this and the input's content."""
+    return {"index": part.index, "count": part.count, "first_position": part.first_position}
+
+
 class Catalog(_Strict):
     revision: int = 0
     location: str = ""
@@ -84,7 +89,7 @@ class Catalog(_Strict):
 
     def seal(self) -> None:
         self.digests = {
-            shard: digest([(p.source, p.record.sha256, p.record.error, vars(p.part)) for p in pieces])
+            shard: digest([(p.source, p.record.sha256, p.record.error, _place(p.part)) for p in pieces])
             for shard, pieces in self.shards().items()
         }
 
@@ -94,7 +99,9 @@ class Catalog(_Strict):
         for source, record in sorted(self.inputs.items()):
             first_position = 0
             for index, shard in enumerate(record.shards):
-                found.append((shard, Piece(source, record, Part(index, len(record.shards), first_position))))
+                notes = record.parts[index].notes if record.parts else {}
+                part = Part(index, len(record.shards), first_position, notes)
+                found.append((shard, Piece(source, record, part)))
                 first_position += record.parts[index].span if record.parts else 0
         return found
 
@@ -119,6 +126,8 @@ class Catalog(_Strict):
         """Note what an input's parts hold, or why one of them (and so the input) is malformed."""
         record = self.inputs[source]
         record.sha256 = sha256
+        if isinstance(found[0], Inspection) and found[0].parts:
+            found = found[0].parts
         record.error = next((part for part in found if isinstance(part, str)), None)
         record.parts = [] if record.error else [self._record(p) for p in found if isinstance(p, Inspection)]
 
