@@ -6,6 +6,7 @@ import click
 
 from dpk_assets.explain.differences import Line
 from dpk_assets.explain.why.answer import Answer
+from dpk_assets.explain.why.cuts import Cut
 from dpk_assets.explain.why.stories import Event, Head, Original, Removal, Story
 from dpk_assets.explain.why.token_offsets import Place, Sighting
 from dpk_assets.explain.wording import counted, number
@@ -91,6 +92,8 @@ def _event(event: Event) -> Iterator[str]:
         yield _say(f"passed, as the first of {event.members:,} merged documents")
     elif event.outcome == "passed":
         yield _say("passed, with its text changed" if event.changed_text else "passed")
+    for cut in event.cuts:
+        yield from _cut(cut)
     line = ""
     for value in (f"{name}={number(value)}" for name, value in event.values.items()):
         if line and len(line) + len(value) > VALUES_WIDTH:
@@ -101,6 +104,13 @@ def _event(event: Event) -> Iterator[str]:
         yield _say(line.rstrip(), dim=True)
     if event.place:
         yield _say(_place(event.place), "green")
+
+
+def _cut(cut: Cut) -> Iterator[str]:
+    here, there = (f", line {line}" if line else "" for line in (cut.line, cut.kept_line))
+    yield _say(f"cut {counted(cut.end - cut.start, 'byte')}{here}; first in {cut.kept_address}{there}")
+    if cut.text:
+        yield _say(f"- {cut.text}", "red")
 
 
 def _removal(removal: Removal) -> Iterator[str]:

@@ -9,6 +9,7 @@ import pyarrow as pa
 from dpk_assets.explain.differences import Difference, difference
 from dpk_assets.explain.documents import rewritten, texts, texts_before, titles
 from dpk_assets.explain.output import Output
+from dpk_assets.explain.why.cuts import Cut, cuts
 from dpk_assets.explain.why.members import has_merged
 from dpk_assets.explain.why.token_offsets import Place, Sighting, places
 from dpk_assets.explain.wording import excerpt, shorten
@@ -62,6 +63,7 @@ class Event:
     outcome: Literal["passed", "removed", "merged", "written", "not_built"]
     values: dict[str, Any] = field(default_factory=dict)
     changed_text: bool = False
+    cuts: list[Cut] = field(default_factory=list)
     removal: Removal | None = None
     place: Place | None = None
     merged_into: Head | None = None
@@ -115,6 +117,9 @@ def _follow(output: Output, docs: Collection[int], *, detailed: bool) -> dict[in
         if step.gives_documents:
             outcomes, passed[step.name] = _through(output, step, judged, detailed)
             events |= outcomes
+            spans = cuts(output, step, {*judged.values()}) if detailed else {}
+            for doc, event in outcomes.items():
+                event.cuts = spans.get(judged[doc], [])
         elif detailed and step.parent:
             found = places(output, step, {doc: passed[step.parent][doc] for doc in judged})
             events |= {doc: Event(step.name, "written", place=place) for doc, place in found.items()}

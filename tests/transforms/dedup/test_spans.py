@@ -7,7 +7,11 @@ from itertools import count
 
 import polars as pl
 import pytest
+from click import unstyle
 
+from dpk_assets.explain.output import Output
+from dpk_assets.explain.why.answer import why
+from dpk_assets.explain.why.narration import narrate
 from tests.pipeline_kit import build, dataset, ledger, rows, write_texts
 from tests.transforms.text.prose import ENGLISH, UNSPACED
 from transforms.dedup import _first_copies
@@ -165,3 +169,30 @@ def test_any_history_leaves_what_a_fresh_build_would(tmp_path, monkeypatch, seed
         assert all(step.stats["spans_cut"] for step in summary.steps[-2:])
         assert dataset(tmp_path / "out") == dataset(tmp_path / "fresh")
         shutil.rmtree(tmp_path / "fresh")
+
+
+def test_why_shows_each_span_and_its_first_copy(tmp_path):
+    recipe, inputs = {"steps": ["documents", "paragraph_dedup", "substring_dedup"]}, tmp_path / "in"
+    write_texts(inputs / "b.jsonl", [f"Café\n\n{NOTICE}\nAs we said. {ENGLISH} So it is.", NOTICE])
+    build(recipe, inputs, tmp_path / "out")
+    write_texts(inputs / "a.jsonl", ["Nothing", f"One\nTwo\nThree\n{NOTICE}", ENGLISH])
+    build(recipe, inputs, tmp_path / "out")
+
+    def told(address):
+        return unstyle("\n".join(narrate(why(Output.at(str(tmp_path / "out")), address, 5))))
+
+    assert f"cut {len(NOTICE) + 1} bytes, line 3; first in a.jsonl:2, line 4" in told("b.jsonl:1")
+    assert f"- {NOTICE}\n" in told("b.jsonl:1")
+    assert f"cut {len(ENGLISH) + 1} bytes, line 3; first in a.jsonl:3, line 1" in told("b.jsonl:1")
+    assert f"- {ENGLISH[:45]} … {ENGLISH[-45:]}" in told("b.jsonl:1")
+    assert "removed: emptied" in told("b.jsonl:2")
+    assert f"cut {len(NOTICE)} bytes, line 1; first in a.jsonl:2, line 4" in told("b.jsonl:2")
+    assert "cut " not in told("a.jsonl:2")
+
+
+def test_why_quotes_no_span_that_a_later_step_would_redact(tmp_path):
+    private = "Write to anna.meier@gmail.com if you would like to have a copy of your own."
+    write_texts(tmp_path / "in/a.jsonl", [f"{title}\n{private}\n{NOTICE}" for title in "AB"])
+    build({"steps": ["documents", "paragraph_dedup", "pii_redactor"]}, tmp_path / "in", tmp_path / "out")
+    (story,) = why(Output.at(str(tmp_path / "out")), "a.jsonl:2", 5).documents
+    assert [(cut.line, cut.text) for cut in story.steps[1].cuts] == [(2, ""), (3, NOTICE)]
