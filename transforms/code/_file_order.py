@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from transforms.code._imports import dependencies
 
-_PROSE = re.compile(r"(?i)\.(md|mdx|markdown|rst|adoc|asciidoc|rdoc|pod|org)\Z")
+_PROSE = re.compile(r"(?i)[^.].*\.(md|mdx|markdown|rst|adoc|asciidoc|rdoc|pod|org)\Z")
 _README = re.compile(r"(?i)readme(\.[^/]*)?\Z")
 _BUILD = re.compile(
-    r"""(^|/)( (GNU)?[Mm]akefile(\.\w+)? | CMakeLists\.txt | meson\.build | configure\.ac | BUILD(\.bazel)?
+    r"""( (GNU)?[Mm]akefile(\.\w+)? | CMakeLists\.txt | meson\.build | configure\.ac | BUILD(\.bazel)?
       | setup\.(py|cfg) | pyproject\.toml | requirements[\w-]*\.txt | package\.json | tsconfig\.json
       | Cargo\.toml | go\.mod | pom\.xml | (build|settings)\.(gradle(\.kts)?|sbt) | Gemfile | composer\.json
       | Dockerfile | [^/]*\.(gemspec|csproj|cabal) )\Z""",
@@ -26,11 +26,11 @@ def by_folder(path: str) -> tuple[list[str], str]:
 def dependencies_first(
     paths: Sequence[str], languages: Sequence[str | None], imports: Sequence[Sequence[str]]
 ) -> list[int]:
-    """The README, build files and documentation; then files after what they import; then the rest."""
+    """The top's README and build files, and documentation; then files after what they import; then the rest."""
     needs = dependencies(paths, languages, imports)
     linked = {number for number, needed in enumerate(needs) if needed}.union(*needs)
     files = sorted(range(len(paths)), key=lambda number: by_folder(paths[number]))
-    kinds = (_README.match, _BUILD.search, _PROSE.search)
+    kinds = (_README.match, _BUILD.match, _PROSE.match)
     opening = dict.fromkeys(number for is_kind in kinds for number in files if is_kind(paths[number]))
     # A build file that others import must still precede them, and one that imports others follow them.
     first = [number for number in opening if number not in linked]

@@ -139,9 +139,10 @@ def test_imports_lead_to_the_repositorys_files(path, text, imported, others):
 
 def test_the_order_survives_a_cycle():
     files = {"a.py": "import b", "b.py": "import c", "c.py": "import b", "alone.py": "", "doc/use.md": ""}
-    files |= {"pyproject.toml": "", "README.md": ""}
+    files |= {"pyproject.toml": "", "README.md": "", "t/package.json": "", ".github/x.md": ""}
     order = [list(files)[number] for number in dependencies_first(*analysed(files))]
-    assert order == ["README.md", "pyproject.toml", "doc/use.md", "b.py", "a.py", "c.py", "alone.py"]
+    assert order[:6] == ["README.md", "pyproject.toml", "doc/use.md", "b.py", "a.py", "c.py"]
+    assert order[6:] == ["alone.py", ".github/x.md", "t/package.json"]
 
 
 def test_the_recipe_repos_is_code_with_this_step():

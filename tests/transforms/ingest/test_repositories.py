@@ -1,6 +1,7 @@
 """Repositories that are folders, wheels and sdists."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -227,3 +228,13 @@ def test_a_large_folder_is_split_and_gives_the_same_rows(repos, out, tmp_path):
     assert build(RECIPE, repos, out, shard_size=2000)["code2parquet"].shards_computed == 4
     build(RECIPE, repos, tmp_path / "whole")
     assert dataset(out) == dataset(tmp_path / "whole")
+
+
+def test_folders_on_s3_give_the_same_rows(bucket, repos, out, tmp_path):
+    bare(repos / "bare.git", checkout(repos / "checkout", FILES))
+    plain(repos, {"checkout/.env": "KEY=1", "plain/a.py": "pass"})
+    for path in filter(Path.is_file, repos.rglob("*")):
+        bucket.put(str(path.relative_to(tmp_path)), path.read_bytes())
+    assert not build(RECIPE, f"{bucket.url}/repos", out).errors
+    build(RECIPE, repos, tmp_path / "local")
+    assert dataset(out) == dataset(tmp_path / "local")
