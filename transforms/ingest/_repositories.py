@@ -89,7 +89,8 @@ class _Folder:
         packed, loose = self.contents
         holds_archives = any(map(is_archive, self.files))
         # A collection may itself be under git, with a licence and a script that fetches it.
-        if packed and (not loose or (not self.path and (holds_archives or packed >= loose))):
+        only_scripts = packed >= loose or (holds_archives and loose == sum(map(is_source, self.files)))
+        if packed and (not loose or (not self.path and only_scripts)):
             return False
         if self.is_marked:
             return True

@@ -90,6 +90,7 @@ def test_only_a_folder_that_holds_everything_is_the_top(pack, path, names, expec
         ("lib/LICENSE lib/x.c tests/setup.py", "lib tests"),
         # One repository.
         (".git/HEAD .git/index a/setup.py b/setup.py", "."),
+        (".git/HEAD sample.zip src/x.c src/y.c", "."),
         ("HEAD config objects/1/2", "."),
         ("LICENSE web/package.json api/pyproject.toml", "."),
         ("pyproject.toml a/x.py a/y.py tests/fixture.zip", "."),
