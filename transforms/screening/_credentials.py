@@ -40,6 +40,12 @@ _AWS_PAIR = re.compile(
     r"(?:(?=.{1,80}?(?<![A-Za-z0-9/+])([A-Za-z0-9/+]{40})(?![A-Za-z0-9/+]))|)".encode()
 )
 
+# Tokens that Kingfisher takes only beside their provider's name, or in a narrower form.
+_MARKED = (
+    r"(?:Bearer|Authorization.{1,6}(?:Basic|[Tt]oken)) ([A-Za-z0-9_.~+/-]{19,}[A-Za-z0-9_-]=*)"
+    r"|(GOCSPX-[A-Za-z0-9_-]{28}|hf_[A-Za-z0-9]{34,}|[0-9]{8,10}:AA[A-Za-z0-9_-]{33})"
+)
+
 _ARMOUR = r"-----BEGIN[ A-Z0-9]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _LINE = r"[A-Za-z0-9+/]{40,}+=*"
 # Between the lines stand headers, quotes, escapes or comment marks. The end may be cut off.
@@ -96,6 +102,12 @@ def _logins(text: bytes) -> Iterator[Span]:
             yield Span(*match.span(match.lastindex or 0), "PASSWORD")
 
 
+def _marked(text: bytes) -> Iterator[Span]:
+    for match in re.finditer(_MARKED.encode(), text):
+        if _LETTER_AND_DIGIT.match(match[1] or match[2]):
+            yield Span(*match.span(match.lastindex or 0), "KEY")
+
+
 def _aws(text: bytes) -> Iterator[Span]:
     for match in _AWS_PAIR.finditer(text):
         if match[1].startswith(b"AKIA") or not match[1].isalpha():
@@ -113,6 +125,7 @@ CREDENTIALS = [
         {"KEY", "PASSWORD"}, rf"""(?-u){_NAME}{_ASSIGNS}(?:\\?["'][!-~]*|[\w+/=!@#^*~.-]*)\d""", _assigned
     ),
     Finder({"PASSWORD"}, _LOGIN, _logins),
+    Finder({"KEY"}, _MARKED.replace("[0-9]{8,10}:", ":"), _marked),
     Finder({"KEY"}, _AWS_ID, _aws),
     Finder({"KEY"}, _ARMOUR, _private_keys),
 ]

@@ -21,9 +21,9 @@ if TYPE_CHECKING:
 DISTRIBUTION = "kingfisher-secret-scanner"
 
 # Most rules want a quote or a space after a key. Prose, markup and URLs put these there instead.
-_CLOSERS = b",)<]}&*|!?" + bytes(range(0x80, 0x100))
+_CLOSERS = b",)<]}&*|!?\\" + bytes(range(0x80, 0x100))
 _CLOSERS_TO_SPACES = bytes.maketrans(_CLOSERS, b" " * len(_CLOSERS))
-_FULL_STOP = re.compile(rb"\.(?!\S)")
+_STOP = re.compile(rb"\.(?!\S)")
 # These match a whole JSON object. Other rules find the values in it.
 _CONTAINERS = {"gcp-service-account", "gcp-application-default-credentials"}
 _PASSWORDS = {"generic-credential-uri", "mongodb-connection-string", "curl-auth-user"}
@@ -54,7 +54,7 @@ def _find(text: bytes) -> Iterator[Span]:
     thorough, plain = scanners()
     # The scanner takes a text with many NULs for UTF-16.
     text = text.replace(b"\0", b" ")
-    spaced = _FULL_STOP.sub(b" ", text.translate(_CLOSERS_TO_SPACES))
+    spaced = _STOP.sub(b" ", text.translate(_CLOSERS_TO_SPACES)).replace(b": ", b"  ")
     for finding in [*thorough.scan(text), *(f for f in plain.scan(spaced) if _is_one_word(f))]:
         if span := _value(finding, text):
             yield span
