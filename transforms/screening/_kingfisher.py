@@ -7,10 +7,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from transforms.caches import cache_folder
 from transforms.screening._spans import Finder, Span, line_before
@@ -42,7 +43,8 @@ def scanners() -> tuple[Scanner, Scanner]:
     lock = FileLock(cache_folder() / "kingfisher.lock")
     # Compiling takes ten times as long as loading, so the first worker does it for all.
     if not any(folder.glob("*.vscdb")):
-        lock.acquire()
+        with suppress(Timeout):  # Kingfisher stores nothing in a folder that it does not trust.
+            lock.acquire(timeout=30)
     try:
         rules = Rules(cache_dir=folder)
     finally:

@@ -70,6 +70,8 @@ class Redaction:
         changed, rewritten = np.zeros(len(texts), bool), []
         for index in np.flatnonzero(np.isin(rows, list(self._values)) & np.asarray(texts.is_valid())):
             text, row = texts[index].as_buffer().to_pybytes(), int(rows[index])
+            if not is_text(texts.type) and text.decode(errors="ignore").encode() != text:
+                continue  # It would break a picture.
             if spans := _merged([*self._spans.get(text, ()), *_repeats(text, self._values[row])]):
                 changed[index] = True
                 rewritten.append(_rewritten(text, spans, self._stand_in))

@@ -161,6 +161,8 @@ def test_every_column_is_redacted_at_any_depth():
                 "pair": pa.array([None, ["a", "b"], texts[1:]], pa.list_(pa.string(), 2)),
                 "tags": pa.array([None, [], [("k", texts[2])]], pa.map_(pa.string(), pa.string())),
                 "json": pa.array([None, "1", json.dumps(texts[2])], pa.json_()),
+                "raw": [None, b"a", texts[2].encode()],
+                "picture": [None, b"a", b"\xff jo@corp.io"],
                 "ids": [None, [1], [2]],
             }
         )
@@ -169,7 +171,7 @@ def test_every_column_is_redacted_at_any_depth():
     result = apply(PiiRedactor(), pa.concat_tables([given, given]).slice(1))
     assert result.rows.select(given.schema.names).to_pylist() == (expected.to_pylist() * 2)[1:]
     assert result.rows["detected_pii"].to_pylist()[:2] == [[], ["EMAIL_ADDRESS", "PASSWORD"]]
-    assert (result.stats["password"], result.stats["email_address"]) == (14, 12)
+    assert (result.stats["password"], result.stats["email_address"]) == (16, 14)
 
 
 def test_options():
