@@ -66,6 +66,7 @@ PREFERRED = {
     "Yacc": "yy",
     "YAML": "yaml yml",
 }
+PREFERRED_INTERPRETERS = {"bun": "TypeScript", "deno": "TypeScript", "lua": "Lua", "node": "JavaScript", "ocaml": "OCaml", "perl": "Perl"}
 
 
 def download() -> tuple[list[dict], str]:
@@ -85,7 +86,8 @@ def assign(languages: list[dict]) -> dict[str, str]:
     claims, firsts = defaultdict(set), defaultdict(set)
     for language in languages:
         extensions = [f"*{extension}" for extension in language.get("extensions", [])]
-        for pattern in extensions + language.get("filenames", []):
+        interpreters = [f"#!{program}" for program in language.get("interpreters", [])]
+        for pattern in extensions + language.get("filenames", []) + interpreters:
             claims[pattern.lower()].add(language["name"])
         for pattern in extensions[:1]:
             firsts[pattern.lower()].add(language["name"])
@@ -93,6 +95,9 @@ def assign(languages: list[dict]) -> dict[str, str]:
         for extension in extensions.split():
             assert name in claims[f"*.{extension}"], f"Linguist does not give .{extension} to {name}"
             claims[f"*.{extension}"] = {name}
+    for program, name in PREFERRED_INTERPRETERS.items():
+        assert name in claims[f"#!{program}"], f"Linguist does not give {program} to {name}"
+        claims[f"#!{program}"] = {name}
     narrowed = {pattern: names if len(names) == 1 else firsts[pattern] for pattern, names in claims.items()}
     return {pattern: min(names) for pattern, names in narrowed.items() if len(names) == 1}
 
