@@ -66,7 +66,14 @@ PREFERRED = {
     "Yacc": "yy",
     "YAML": "yaml yml",
 }
-PREFERRED_INTERPRETERS = {"bun": "TypeScript", "deno": "TypeScript", "lua": "Lua", "node": "JavaScript", "ocaml": "OCaml", "perl": "Perl"}
+PREFERRED_INTERPRETERS = {
+    "bun": "TypeScript",
+    "deno": "TypeScript",
+    "lua": "Lua",
+    "node": "JavaScript",
+    "ocaml": "OCaml",
+    "perl": "Perl",
+}
 
 
 def download() -> tuple[list[dict], str]:
