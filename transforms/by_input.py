@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from transforms.base import Context, Verdict
 from transforms.casts import as_array
 from transforms.columns import POSITION, SOURCE, Values
-from transforms.corpus import DOC, Bucket, Corpus, CorpusFilter, Spread
+from transforms.corpus import DOC, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.frames import pl
 from transforms.outcome import LEDGER
 
@@ -48,7 +48,7 @@ class InputAnnotator(CorpusFilter):
         columns |= _declared(self.observe(batch, context), self.observes(), len(batch), "observes")
         return pl.DataFrame(pa.table(columns | {DOC: docs}))
 
-    def decide(self, corpus: Corpus) -> Spread:
+    def decide(self, corpus: Corpus) -> PartitionedTable:
         return corpus.group(corpus.keys, SOURCE, self.conclude_each)
 
     def conclude_each(self, bucket: Bucket) -> pl.DataFrame:

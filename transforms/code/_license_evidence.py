@@ -11,7 +11,7 @@ from transforms.code._comments import LEGAL, PROSE, comments_in, paragraphs
 from transforms.code._license_phrases import license_of_name, license_of_notice
 from transforms.code._license_texts import read_license
 from transforms.code._spdx import UNKNOWN_ID, all_of
-from transforms.ingest._languages import language_of, linguist_table
+from transforms.shared.languages import language_of, linguist_table
 
 SPEAKS_FOR_A_FOLDER = (
     r"(?i:licen[cs]e|copying|copyright|(^|/)(readme|notice)[^/]*$)|\.gemspec$|\.cabal$"

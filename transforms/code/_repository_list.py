@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Self
 
 from transforms.errors import UsageError
-from transforms.ingest._reading import encoding_of
+from transforms.shared.reading import encoding_of
 
 _HOST = re.compile(r"^(?:\w+://[^/]+/|git@[^:]+:|(?:www\.)?(?:github\.com|gitlab\.com)/|@)")
 # What a download adds to a repository's name: a branch, a version or a commit.

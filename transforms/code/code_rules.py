@@ -9,7 +9,7 @@ from transforms.frames import pl
 LONG_LINED = sorted(PROSE | {"HTML", "JSON", "Maven POM", "Roff", "Roff Manpage", "SMT", "TeX", "XML"})
 DATA = ["Graphviz (DOT)", "JSON", "Text", "Web Ontology Language", "XML", "YAML"]
 _NUMERIC = ["assembly", "motorola 68k assembly", "webassembly"]
-_XML = ["ant build system", "html", "maven pom", "xml", "xml property list"]
+_XML = ["xslt", "ant build system", "html", "maven pom", "xml", "xml property list"]
 _USEFUL_TEXT = r"(?i)(^|/)([^/]*requirement[^/]*|(readme|notes|todo|description|cmakelists)(\.[^/]*)?)$"
 _MEASURES = ["total_num_lines", "line_max", "line_mean", "alpha_percent", "alphanum_frac"]
 _MEASURES += ["max_encoded_data_length", "encoded_data_percent"]

@@ -1,6 +1,6 @@
 """Fuzzy dedup's two decisions: which documents may be alike, and which of those really go."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from tempfile import TemporaryFile
 
 import numpy as np
@@ -36,9 +36,13 @@ def link_candidates(bucket: Bucket, most_differing_bits: int) -> Iterator[pl.Dat
 
 
 def walk_groups(
-    bucket: Bucket, threshold: float, most_differing_bits: int, most_comparisons: int
+    bucket: Bucket,
+    best_first: Callable[[pl.DataFrame, str], pl.DataFrame],
+    threshold: float,
+    most_differing_bits: int,
+    most_comparisons: int,
 ) -> pl.DataFrame:
-    """Take each group in corpus order, and match every document against the kept ones before it."""
+    """Take each group from its best document on, and match every document against the kept ones before it."""
     with TemporaryFile() as file:
         # A group can outgrow memory, so its shingles wait on disk.
         frames = []
@@ -48,8 +52,8 @@ def walk_groups(
                 frame.select(pl.exclude("shingles"), size=pl.col("shingles").list.len().cast(pl.Int64))
             )
         file.flush()
-        rows = (
-            pl.concat(frames).with_columns(start=pl.col("size").cum_sum() - pl.col("size")).sort(GROUP, DOC)
+        rows = best_first(
+            pl.concat(frames).with_columns(start=pl.col("size").cum_sum() - pl.col("size")), GROUP
         )
         spans = np.column_stack([rows["start"].to_numpy(), rows["size"].to_numpy()])
         sketches = np.array(rows["sketch"].to_numpy(), order="C")

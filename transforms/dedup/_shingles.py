@@ -3,6 +3,8 @@
 Loops index with unsigned integers, which spares Numba's test for a negative index.
 """
 
+import string
+
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
@@ -10,6 +12,7 @@ from numpy.typing import NDArray
 from transforms.columns import text_buffers
 from transforms.dedup._bits import ODD, count_bits, mix
 from transforms.jit import kernel
+from transforms.shared.scanning import from_buffers
 
 Bytes = NDArray[np.uint8]
 Hashes = NDArray[np.uint64]
@@ -20,6 +23,15 @@ _STRETCH = 64
 _LOW_BITS_TO_TOP_BYTE = np.uint64(0x0102040810204080)
 _WORDS_AT_ONCE = 512
 _FNV_SEED, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
+_PUNCTUATION = string.punctuation.replace("_", "").encode()
+_TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+
+
+def without_punctuation(texts: pa.Array | pa.ChunkedArray) -> pa.Array:
+    data, offsets = text_buffers(texts)
+    return from_buffers(
+        data[offsets[0] : offsets[-1]].tobytes().translate(_TO_SPACES), offsets - offsets[0], texts
+    )
 
 
 def shingles(texts: pa.Array | pa.ChunkedArray, size: int, by_character: bool) -> tuple[Hashes, Offsets]:

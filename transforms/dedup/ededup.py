@@ -12,15 +12,16 @@ from numpy.typing import NDArray
 
 from transforms.base import Context
 from transforms.columns import text_buffers
-from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, PartitionedTable
+from transforms.corpus import DOC, KEPT, Bucket, Corpus, PartitionedTable
+from transforms.dedup._preference import Preferring
 from transforms.frames import pl
 from transforms.shared.characters import UNICODE
 
 PUNCTUATION = string.punctuation.encode()
 
 
-class Ededup(CorpusFilter):
-    """Remove exact duplicates. The first in corpus order stays, and so does every null text.
+class Ededup(Preferring):
+    """Remove exact duplicates. The first in corpus order stays, unless `prefer` is set, and every null text.
 
     Composed and decomposed letters are equal, as Unicode defines them. The kept text is not changed.
     """
@@ -42,7 +43,8 @@ class Ededup(CorpusFilter):
         texts = batch[self.text_column]
         digests = [hashlib.sha256(key).digest() for key in self._compared(texts.drop_null())]
         has_text = texts.is_valid().to_numpy()
-        return pl.DataFrame({"sha256": pl.Series(digests, dtype=pl.Binary), DOC: docs[has_text]})
+        ranks = {name: values.filter(has_text) for name, values in self.ranks(batch).items()}
+        return pl.DataFrame({"sha256": pl.Series(digests, dtype=pl.Binary), DOC: docs[has_text], **ranks})
 
     def _compared(self, texts: pa.ChunkedArray) -> Iterator[bytes | memoryview]:
         data, offsets = text_buffers(texts)
@@ -57,13 +59,26 @@ class Ededup(CorpusFilter):
         return (data.data[start:end] for start, end in pairwise(offsets.tolist()))
 
     def decide(self, corpus: Corpus) -> PartitionedTable:
-        return corpus.group(corpus.keys, "sha256", self.later_copies)
+        return corpus.group(corpus.keys, "sha256", self.lesser_copies if self.prefer else self.later_copies)
 
     def later_copies(self, bucket: Bucket) -> Iterator[pl.DataFrame]:
-        detail = f"same text as an earlier document ({self.key})"
         open_key: list[pl.DataFrame] = []
         for piece in bucket.pieces("sha256"):
             rows = pl.concat([*open_key, piece]).with_columns(pl.col(DOC).min().over("sha256").alias(KEPT))
             open_key = [rows.tail(1).with_columns(pl.col(KEPT).alias(DOC)).drop(KEPT)]
-            copies = rows.select(DOC, KEPT).filter(pl.col(DOC) != pl.col(KEPT))
-            yield copies.with_columns(reason=pl.lit("duplicate"), detail=pl.lit(detail))
+            yield self._copies(rows)
+
+    def lesser_copies(self, bucket: Bucket) -> Iterator[pl.DataFrame]:
+        """The best copy may come last, so the bucket is read twice."""
+
+        def best(rows: pl.DataFrame) -> pl.DataFrame:
+            return self.best_first(rows, "sha256").unique("sha256", keep="first")
+
+        kept = best(pl.concat(map(best, bucket.pieces("sha256")))).select("sha256", pl.col(DOC).alias(KEPT))
+        for piece in bucket.pieces("sha256"):
+            yield self._copies(piece.join(kept, "sha256"))
+
+    def _copies(self, rows: pl.DataFrame) -> pl.DataFrame:
+        copies = rows.select(DOC, KEPT).filter(pl.col(DOC) != pl.col(KEPT))
+        detail = f"same text as {self.other_copy} ({self.key})"
+        return copies.with_columns(reason=pl.lit("duplicate"), detail=pl.lit(detail))

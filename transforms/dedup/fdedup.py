@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from transforms.base import Context, Verdict
-from transforms.corpus import DOC, Bucket, Corpus, CorpusFilter, PartitionedTable
+from transforms.corpus import DOC, Bucket, Corpus, PartitionedTable
+from transforms.dedup._preference import Preferring
 from transforms.frames import pl
 from transforms.shared.characters import UNICODE
 
@@ -23,12 +24,13 @@ SKETCH_DEVIATIONS = 3.5
 """Such a pair's sketches differ by more than this many standard deviations once in a thousand times."""
 
 
-class Fdedup(CorpusFilter):
+class Fdedup(Preferring):
     """Remove near duplicates: documents whose exact Jaccard similarity with an earlier kept one is high.
 
     Words are split on ASCII whitespace, and in scripts without spaces each syllable is one. ASCII case is
     folded, and composed and decomposed letters are equal. MinHash only proposes candidates, and finds at
-    least 99% of the pairs at the threshold. The ledger names the earliest kept match.
+    least 99% of the pairs at the threshold. The ledger names the earliest kept match. With `prefer`, a
+    preferred document counts as earlier.
     """
 
     version = 2
@@ -39,8 +41,9 @@ class Fdedup(CorpusFilter):
     """A document goes if its similarity reaches this."""
     word_shingle_size: int = Field(5, ge=1)
     """Words or characters in a shingle. A shorter text is one shingle."""
-    shingle_option: Literal["word", "char"] = "word"
-    """`char` takes characters other than ASCII whitespace, in place of words."""
+    shingle_option: Literal["word", "char", "code"] = "word"
+    """`char` takes characters other than ASCII whitespace, in place of words. `code` splits words at ASCII
+    punctuation too and drops it, as BigCode does, so that a reformatted copy is found."""
     operation_mode: Literal["filter_duplicates", "filter_non_duplicates", "annotate"] = "filter_duplicates"
     """Remove duplicates, keep only them, or keep all and put `d` in the column `duplicate`."""
     max_comparisons: int = Field(100, ge=1)
@@ -127,17 +130,19 @@ class Fdedup(CorpusFilter):
         bands, sketches = bands_and_sketches(signatures(hashes, offsets, self.permutations), self.band_rows)
         sets = pa.LargeListArray.from_arrays(offsets, hashes)
         return candidates.with_columns(
-            bands=pl.Series(bands), sketch=pl.Series(sketches), shingles=pl.Series(sets)
+            bands=pl.Series(bands), sketch=pl.Series(sketches), shingles=pl.Series(sets), **self.ranks(batch)
         )
 
     def verify(self, bucket: Bucket) -> pl.DataFrame:
         from transforms.dedup._near_duplicates import walk_groups
 
         threshold = self.jaccard_similarity_threshold
-        return walk_groups(bucket, threshold, self.most_differing_bits, self.max_comparisons).with_columns(
+        return walk_groups(
+            bucket, self.best_first, threshold, self.most_differing_bits, self.max_comparisons
+        ).with_columns(
             reason=pl.lit("near_duplicate"),
             measure=pl.lit("jaccard_similarity"),
-            detail=pl.lit(f"similarity with an earlier document is at least {threshold}"),
+            detail=pl.lit(f"similarity with {self.other_copy} is at least {threshold}"),
         )
 
     def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
@@ -150,9 +155,11 @@ class Fdedup(CorpusFilter):
         return super().apply(batch, decisions, context)
 
     def _shingles(self, texts: pa.ChunkedArray) -> tuple[NDArray[np.uint64], NDArray[np.int64]]:
-        from transforms.dedup._shingles import shingles
+        from transforms.dedup._shingles import shingles, without_punctuation
         from transforms.shared.canonical import canonical
         from transforms.shared.syllables import by_syllable
 
         texts, by_character = canonical(texts), self.shingle_option == "char"
+        if self.shingle_option == "code":
+            texts = without_punctuation(texts)
         return shingles(texts if by_character else by_syllable(texts), self.word_shingle_size, by_character)

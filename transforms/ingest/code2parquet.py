@@ -55,7 +55,7 @@ class Code2Parquet(Source):
     encoding: Encoding = "utf-8"
     """The encoding of members that have no byte-order mark."""
     detect_programming_lang: bool = True
-    """Whether to add `programming_language`, which is `unknown` where the file's name does not tell."""
+    """Whether to add `programming_language`, which is `unknown` where name and shebang do not tell."""
     supported_langs_file: LocalPath | None = None
     """JSON such as `{"Python": [".py", "SConstruct"]}`, in place of the table from GitHub Linguist."""
     domain: str | None = None
@@ -210,7 +210,9 @@ class Code2Parquet(Source):
             "hash": [sha256(text).hexdigest() for text in encoded],
             "size": pc.utf8_length(texts).cast(pa.int64()),
             "date_acquired": [member.date for member in members],
-            "programming_language": [language_of(name, self.languages) for name in filenames],
+            "programming_language": [
+                language_of(name, self.languages, text) for name, text in zip(filenames, encoded, strict=True)
+            ],
             self.text_column: texts,
             POSITION: [member.position for member in members],
         }

@@ -1,0 +1,74 @@
+"""The option `prefer`: which of several copies stays."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+import pyarrow as pa
+from pydantic import field_validator
+
+from transforms.columns import is_number, is_text
+from transforms.corpus import DOC, CorpusFilter
+from transforms.errors import UsageError
+from transforms.frames import pl
+
+_RULE = re.compile(r"\s*(?P<column>[^=]+?)(?:\s*=\s*(?P<pattern>.+?)|\s+(?P<order>(?i:asc|desc)))\s*")
+
+
+class Preferring(CorpusFilter):
+    prefer: list[str] = []
+    """Which copy stays. Each rule is `COLUMN desc`, `COLUMN asc` or `COLUMN = VALUE`, where `*` stands for any
+    text. A later rule breaks the ties of an earlier one, and corpus order the rest. Nulls come last."""
+
+    @field_validator("prefer", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str) else value
+
+    @field_validator("prefer")
+    @classmethod
+    def _are_rules(cls, rules: list[str]) -> list[str]:
+        for rule in (rule for rule in rules if not _RULE.fullmatch(rule)):
+            raise ValueError(f"'{rule}' is not COLUMN desc, COLUMN asc or COLUMN = VALUE")
+        return rules
+
+    @property
+    def _rules(self) -> dict[str, re.Match[str]]:
+        matches = filter(None, map(_RULE.fullmatch, self.prefer))
+        return {f"rank_{number}": match for number, match in enumerate(matches)}
+
+    @property
+    def other_copy(self) -> str:
+        return "a preferred or earlier document" if self.prefer else "an earlier document"
+
+    def needs(self) -> list[str]:
+        return [self.text_column, *(rule["column"] for rule in self._rules.values())]
+
+    def check_columns(self, schema: pa.Schema) -> None:
+        super().check_columns(schema)
+        for rule in self._rules.values():
+            found = schema.field(rule["column"]).type
+            plain = found.value_type if pa.types.is_dictionary(found) else found
+            tests = is_text, is_number, pa.types.is_boolean, pa.types.is_temporal, pa.types.is_null
+            if not any(test(plain) for test in tests):
+                raise UsageError(f"`prefer` cannot order by '{rule['column']}', which holds {found}.")
+
+    def ranks(self, batch: pa.Table) -> dict[str, pl.Series]:
+        """A column for each rule."""
+        ranks = {}
+        for name, rule in self._rules.items():
+            values = pl.Series(batch[rule["column"]])
+            if pattern := rule["pattern"]:
+                whole = ".*".join(map(pl.escape_regex, pattern.strip("'\"").split("*")))
+                values = values.cast(pl.String).str.contains(f"(?s)^{whole}$").fill_null(False)
+            elif values.dtype.is_float():
+                values = values.fill_nan(None)
+            elif values.dtype in (pl.Categorical, pl.Null):
+                values = values.cast(pl.String)
+            ranks[name] = values
+        return ranks
+
+    def best_first(self, rows: pl.DataFrame, within: str) -> pl.DataFrame:
+        descending = [(rule["order"] or "").lower() != "asc" for rule in self._rules.values()]
+        return rows.sort(within, *self._rules, DOC, descending=[False, *descending, False], nulls_last=True)
