@@ -23,7 +23,7 @@ Source: https://github.com/aboutcode-org/scancode-toolkit
 
 
 def licenses(wheel: Path) -> list[dict]:
-    """Every licence's ids and category, and the text of those that SPDX lists or that are source-available."""
+    """Every licence's ids and category. Those that SPDX lists or that are source-available have a text."""
     rows = []
     with zipfile.ZipFile(wheel) as archive:
         for name in sorted(archive.namelist()):

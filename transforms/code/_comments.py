@@ -9,8 +9,10 @@ PROSE = frozenset(
 )
 
 LEGAL_WORDS = (
-    r"copyright|©|\(c\) *\d|licen[cs]|rights reserved|redistribut|permission|warrant|public domain|proprietary"
-    r"|confidential|free software|gpl|commercial|unauthori[sz]ed|prohibited|endorse or promote|advertising mat"
+    r"copyright|©|\(c\) *\d|licen[cs]|rights reserved"
+    r"|redistribut|permission|warrant|public domain|proprietary"
+    r"|confidential|free software|gpl|commercial|unauthori[sz]ed"
+    r"|prohibited|endorse or promote|advertising mat"
     r"|same terms|creative commons|cc[- ]by|misrepresented"
 )
 """In lower case. Every paragraph that tells which licence applies has one."""

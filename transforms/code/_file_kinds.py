@@ -8,9 +8,10 @@ from pathlib import Path
 from transforms.frames import pl
 
 LOCK = (
-    r"(^|/)([^/]*\.(lock|lockb|lockfile)|[^/]*[-.]lock\.(json|ya?ml|hcl|toml|txt)|(npm-)?shrinkwrap\.(json|yaml)"
+    r"(^|/)([^/]*\.(lock|lockb|lockfile)|[^/]*[-.]lock\.(json"
+    r"|ya?ml|hcl|toml|txt)|(npm-)?shrinkwrap\.(json|yaml)"
     r"|go(\.work)?\.sum|Package\.resolved|Cartfile\.resolved|pylock\.([^/]*\.)?toml|cabal\.project\.freeze"
-    r"|Cargo\.toml\.orig|(Julia)?Manifest\.toml)$"
+    r"|(Julia)?Manifest\.toml)$"
 )
 _MINIFIED = r"[.-]min\.([cm]?js|css)$"
 _MAY_BE_MINIFIED = r"(?i)\.([cm]?js|css)$"
@@ -18,14 +19,17 @@ MINIFIED_LINE = 110
 _GENERATED = (
     r"(^|/)(\.idea|__generated__|\.sqlx|htmlcov|[^/]*\.(egg|dist)-info|[^/]*\.xc(odeproj|workspace))/"
     r"|(^|/)(PKG-INFO|\.pnp\.[^/]*|\.cargo_vcs_info\.json)$|\.(js|css|[cm]js|d\.ts)\.map$"
-    r"|(?i:\.designer\.(cs|vb)|\.feature\.cs)$|_pb2(_grpc)?\.pyi?$|\.pb(\.gw)?\.(go|cc|h)$|\.(g|freezed)\.dart$"
+    r"|(?i:\.designer\.(cs|vb)|\.feature\.cs)$|_pb2(_grpc)?\.pyi?$"
+    r"|\.pb(\.gw)?\.(go|cc|h)$|\.(g|freezed)\.dart$"
 )
 _COMMENT = r"(?:/[/*]|\#|--|<!--|\{-|\(\*|\.\. |dnl |\"{3}|'{3}|[*;%!'])[^\w\n]*"
 _BY_ITSELF = r"(?:auto(?:matically)?[- ]?|machine[- ])"
 # A comment that says so of its own file. One that only speaks of generated things does not count.
 _SAYS_GENERATED = (
-    rf"(?:(?:warning|note|attention)\W+)?(?:{_BY_ITSELF}generated(?:[ \t]*(?:$|[^\w\s])| (?:by|from|with|using|on|via|file"
-    r"|code|source|header)\b)|(?:code |file )?generated (?:automatically|by|from|with|using|file|code|source)\b)"
+    rf"(?:(?:warning|note|attention)\W+)?(?:{_BY_ITSELF}generated(?:[ \t]*(?:$"
+    r"|[^\w\s])| (?:by|from|with|using|on|via|file"
+    r"|code|source|header)\b)|(?:code |file )?generated (?:automatically"
+    r"|by|from|with|using|file|code|source)\b)"
     rf"|.*(?:\b(?:this|the following)(?: \w+)? (?:file|code|header|module|class|source) (?:is|was|has been) "
     rf"(?:{_BY_ITSELF})?generated|this is an? (?:{_BY_ITSELF})?generated|@generated\b"
     r"|\bdo not (?:edit(?:[ \t]*(?:$|[^\w\s])| (?:this file|by hand|manually|it|directly))"

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from transforms.code._license_evidence import Evidence, Strength
-from transforms.code._spdx import all_of
+from transforms.code._license_phrases import family
+from transforms.code._spdx import all_of, ids_in
 
 
 class Governing(NamedTuple):
@@ -41,6 +42,8 @@ def _under(above: Governing, here: dict[str, Evidence]) -> Governing:
     }
     if not deciding or (strength <= Strength.README and above.strength > strength):
         return above
+    if strength == Strength.LICENSE_FILE:
+        deciding = _choice_between(deciding, here) or deciding
     holders = (line for _, e in sorted(here.items()) for line in (e.copyright or "").splitlines())
     own = Governing(
         all_of(deciding.values()), tuple(deciding), "\n".join(dict.fromkeys(holders)) or None, strength
@@ -51,3 +54,20 @@ def _under(above: Governing, here: dict[str, Evidence]) -> Governing:
     if expression == above.expression:
         return above
     return above._replace(expression=expression, paths=above.paths + own.paths)
+
+
+def _choice_between(files: dict[str, str], here: dict[str, Evidence]) -> dict[str, str]:
+    """Two licence texts do not show that either will do, but a manifest's `MIT OR GPL-3.0` does."""
+
+    def families(expression: str) -> set[str]:
+        return set(map(family, ids_in(expression)))
+
+    found = families(all_of(files.values()))
+    return {
+        path: expression
+        for path, (_, strength, expression, _) in sorted(here.items())
+        if strength == Strength.MANIFEST
+        and expression
+        and " OR " in expression
+        and families(expression) == found
+    }

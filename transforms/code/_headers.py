@@ -15,28 +15,37 @@ _PREAMBLE = (
 )
 # The patterns below are for lines in lower case.
 _DIRECTIVE = re.compile(
-    r"-\*-|coding[:=]|\bvim?:|go:\w|\+build|eslint|jshint|prettier-|@(?:no)?flow|@ts-|@jsx|@jest-|@vitest-|<reference"
-    r"|frozen_string_literal|\btyped?:|noqa|pylint:|mypy:|ruff:|flake8:|cython:|distutils:|# ?(?:syntax|escape)="
+    r"-\*-|coding[:=]|\bvim?:|go:\w|\+build|eslint|jshint"
+    r"|prettier-|@(?:no)?flow|@ts-|@jsx|@jest-|@vitest-|<reference"
+    r"|frozen_string_literal|\btyped?:|noqa|pylint:|mypy:"
+    r"|ruff:|flake8:|cython:|distutils:|# ?(?:syntax|escape)="
     r"|shellcheck|clang-format|nolint|# ///|#requires|#compdef|#sbatch|swift-tools-version|\?>"
 )
 _COPYRIGHT = (
-    r"copyright\W{0,4}(?:c\)|©|\d{4})|(?:©|\(c\))\W{0,2}(?:\d{4}|copyright)|all rights reserved|spdx-filecopyright"
+    r"copyright\W{0,4}(?:c\)|©|\d{4})|(?:©|\(c\))\W{0,2}(?:\d{4}"
+    r"|copyright)|all rights reserved|spdx-filecopyright"
     r"|^\W*(?:dnl |rem |portions )?(?:copyright\b(?! (?:notice|holder|and|law|owner|is)\b|s)|\(c\) \w.*<)"
 )
 _IS_COPYRIGHT = re.compile(_COPYRIGHT)
 _IS_ONE_LINE = re.compile(rf"{_COPYRIGHT}|spdx-license-identifier|@licen[cs]e|^\W*licen[cs]e *(?::|\W*$)")
 # These are for a paragraph's words. The first make it legal, the others only after such a paragraph.
 _GRANT = re.compile(
-    r"licen[cs]ed (?:to|under)|(?:released|distributed|available|published|provided|covered|governed) (?:under|by)"
-    r" (?:\w+ ){0,7}(?:licen[cs]e|terms|mit|bsd|l?gpl|apache)|(?:is|are) free software|use of this source code"
-    r"|redistribution and use|permission (?:is hereby|to use|is granted)|subject to the terms|(?:in|to|into) the public"
+    r"licen[cs]ed (?:to|under)|(?:released|distributed|available"
+    r"|published|provided|covered|governed) (?:under|by)"
+    r" (?:\w+ ){0,7}(?:licen[cs]e|terms|mit|bsd|l?gpl|apache)"
+    r"|(?:is|are) free software|use of this source code"
+    r"|redistribution and use|permission (?:is hereby|to use"
+    r"|is granted)|subject to the terms|(?:in|to|into) the public"
     r" domain|licen[cs]e information|see (?:\w+ ){0,4}(?:licen[cs]e|copying)\b|proprietary and confidential"
-    r"|unauthori[sz]ed copying|software is provided as is|^(?:\w+ ){1,5}licen[cs]e(?: \w+){0,8}$|licenses this file"
+    r"|unauthori[sz]ed copying|software is provided as is"
+    r"|^(?:\w+ ){1,5}licen[cs]e(?: \w+){0,8}$|licenses this file"
     r"|(?:dual|mit|bsd) licen[cs]ed|under the terms of"
 )
 _TERMS = re.compile(
-    r"licen[cs]e|copyright|redistribut|warrant|liab(?:le|ility)|permission|endorse|advertising materials|hereby"
-    r"|misrepresented|plainly marked|this notice|free software foundation|following conditions|following disclaimer"
+    r"licen[cs]e|copyright|redistribut|warrant|liab(?:le"
+    r"|ility)|permission|endorse|advertising materials|hereby"
+    r"|misrepresented|plainly marked|this notice"
+    r"|free software foundation|following conditions|following disclaimer"
 )
 _MORE_HOLDERS = re.compile(r"\W*(?:(?:19|20)\d\d\b|[^<>]*<[^<>]*>\W*$|(?:and |the )?(?:its )?contributors)")
 

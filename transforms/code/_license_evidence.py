@@ -22,18 +22,20 @@ _LICENSE_NAME = re.compile(
     r"(?:(?:un|(?:mit|bsd|isc|apache|l?gpl)[-_.])?licen[cs]e|copying\d?|copyright)(?:[-_. ].*)?",
     re.IGNORECASE,
 )
-_NOT_SOURCE = PROSE | {"unknown", "HTML", "Roff Manpage", "Rich Text Format"}
+_NOT_SOURCE = PROSE | {"HTML", "Roff Manpage", "Rich Text Format"}
 _WHEEL = re.compile(r"(.*?)[^/]+\.dist-info/")
 _POINTS_TO_A_FILE = re.compile(r"(?:\.\./|\b(?i:see|in|include|file)\b.*?)(?:LICEN[CS]E|COPYING)", re.DOTALL)
 _POINTER_WORDS = 60
 _COPYRIGHT = re.compile(
-    r"^[ \t#*/>-]*+((?:(?i:copyright)(?=\W{0,4}(?:[cC]\)|©|\d)| [A-Z](?![A-Z]{3}|olders?\b))|©|\([cC]\) *\d).*)",
+    r"^[ \t#*/>-]*+((?:(?i:copyright)(?=\W{0,4}(?:[cC]\)|©"
+    r"|\d)| [A-Z](?![A-Z]{3}|olders?\b))|©|\([cC]\) *\d).*)",
     re.MULTILINE,
 )
 _NO_HOLDER = re.compile(r"[\[{<](?:yyyy|year)|Free Software Foundation, Inc|Copyright (?:License|Notice)")
 _MOST_COPYRIGHT_LINES = 20
 _README_SECTION = re.compile(
-    r"^(?:#+ *|=+ *|\*\*)?[^\w\n]{0,4}(?:copyright (?:and|&) )?licen[cs](?:e|ing)\b(?::|[^\w\n]*$)(.{0,1500}?)(?=^#|\Z)",
+    r"^(?:#+ *|=+ *|\*\*)?[^\w\n]{0,4}(?:copyright (?:and"
+    r"|&) )?licen[cs](?:e|ing)\b(?::|[^\w\n]*$)(.{0,1500}?)(?=^#|\Z)",
     re.IGNORECASE | re.MULTILINE | re.DOTALL,
 )
 _FIELD = {
@@ -79,8 +81,10 @@ def notice_in(head: str, path: str) -> str | None:
 def is_license_file(path: str) -> bool:
     folder, name = posixpath.split(path)
     is_named = _LICENSE_NAME.fullmatch(name) or posixpath.basename(folder) == "LICENSES"
-    # `LICENSE.APACHE` and `COPYING.LIB` end in no extension.
-    return bool(is_named) and (name.isupper() or language_of(name, linguist_table()) in _NOT_SOURCE)
+    if not is_named or name.isupper():  # `COPYING.M4` is no source file.
+        return bool(is_named)
+    language = language_of(name, linguist_table())
+    return language in _NOT_SOURCE or (language == "unknown" and not ("." in name and name.islower()))
 
 
 def evidence_in(path: str, text: str) -> Evidence | None:

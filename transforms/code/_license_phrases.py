@@ -14,15 +14,17 @@ _USES = "used|sold|resold|copied|reproduced|distributed|redistributed|disclosed|
 _FORBIDDING = (
     r"proprietary and confidential|confidential and proprietary|(?:strictly|company|highly) confidential"
     r"|(?:confidential|proprietary) (?:information|property|licen[cs]e|source code)|trade secrets? of"
-    r"|unauthori[sz]ed (?:copying|use|reproduction|distribution)|(?:strictly|expressly) (?:prohibited|forbidden)"
+    r"|unauthori[sz]ed (?:copying|use|reproduction|distribution)"
+    r"|(?:strictly|expressly) (?:prohibited|forbidden)"
     r"|(?:internal|personal|academic|research|educational|evaluation) (?:use|purposes?) only"
     r"|(?:only|solely) for (?:internal|personal|academic|research|educational|evaluation)"
     r"|(?<!commercial and )(?<!commercial or )non ?commercial(?! (?:and|or) commercial)"
     r"|(?:no|not for) (?:commercial|resale|sale|redistribution)|additional (?:conditions|restrictions) "
     r"(?:apply|below)|following additional (?:conditions|restrictions)|end user licen[cs]e agreement"
-    r"|(?:commercial use|sale|selling|resale|redistribution)(?: \w+){0,6} (?:prohibited|forbidden|not (?:allowed|permitted))"
+    r"|(?:commercial use|sale|selling|resale"
+    r"|redistribution)(?: \w+){0,6} (?:prohibited|forbidden|not (?:allowed|permitted))"
     r"|commercial use(?: \w+){0,4} requires|(?:purchase|buy|obtain|requires?) a commercial licen[cs]e"
-    rf"|(?:(?:may|must|shall|can) ?not|not (?:allowed|permitted) to) (?:be )?(?:{_USES})"
+    rf"|(?:(?:may|must|shall|can) ?not|not (?:allowed|permitted) to) (?:be )?(?:{_USES})\b"
     r"(?! (?:this|these) files? except| except in compliance)"
     r"(?!(?: \w+){0,12} (?:endorse|promote|advertising|publicity|trademarks?|names?)\b)"
 )
@@ -73,7 +75,8 @@ PERMISSIVE = {
     "BSD": ("bsd redistribution", r"bsd\d?\b|redistribution and use in source and binary forms"),
     "ISC": (
         "isc permission",
-        r"isc licen[cs]e|permission to use copy modify and (?:or )?distribute this software for any purpose with",
+        r"isc licen[cs]e"
+        r"|permission to use copy modify and (?:or )?distribute this software for any purpose with",
     ),
     "Zlib": (
         "zlib misrepresented",
@@ -110,7 +113,8 @@ _OR = re.compile(
 )
 _ABOUT_A_PART = re.compile(r"\b(?:portions (?!of the software)|parts of|originally|previously|formerly)")
 _DENIAL = re.compile(
-    r"\b(?:not|no longer|isn t) (?:be )?(?:an? |the )?(?:licen[cs]ed|released|available|open source|covered|under|mit"
+    r"\b(?:not|no longer|isn t) (?:be )?(?:an? |the )?(?:licen[cs]ed"
+    r"|released|available|open source|covered|under|mit"
     r"|bsd|apache)|modified version of (?:the )?(?:apache|mit|bsd)"
 )
 
@@ -141,8 +145,8 @@ def license_of_notice(notice: str) -> str | None:
         return None
     if len(found) > 1 and PROPRIETARY_ID not in found and "LicenseRef-scancode-commons-clause" not in found:
         for sentence in filter(lambda s: _CHOICE.search(s) or _OR.search(s), sentences):
-            named = {_family(name) for name in (*restricted_in(sentence), *_families(PERMISSIVE, sentence))}
-            if len(choices := [name for name in found if _family(name) in named]) > 1:
+            named = {family(name) for name in (*restricted_in(sentence), *_families(PERMISSIVE, sentence))}
+            if len(choices := [name for name in found if family(name) in named]) > 1:
                 return all_of([" OR ".join(sorted(choices)), *(n for n in found if n not in choices)])
         if _ALTERNATIVE.search(words):
             return " OR ".join(sorted(found))
@@ -156,7 +160,7 @@ def license_of_name(declared: str) -> str:
     return normalized(declared) or license_of_notice(f"{declared} license") or UNKNOWN_ID
 
 
-def _family(name: str) -> str:
+def family(name: str) -> str:
     return "BSD" if name == SOME_BSD_ID else name if name.startswith("LicenseRef") else name.partition("-")[0]
 
 

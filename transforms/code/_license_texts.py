@@ -81,7 +81,8 @@ def _matches(grams: NDArray[np.uint64]) -> tuple[list[str], NDArray[np.bool_]]:
 @cache
 def _index() -> _Index:
     references = _spdx.texts()
-    words = _words(list(references.values()))
+    # Many copies of Apache's and GNU's licences leave out the appendix.
+    words = _words([text.partition("END OF TERMS AND CONDITIONS")[0] for text in references.values()])
     owners = np.repeat(np.arange(len(references), dtype=np.uint64), words.list.len().to_numpy())
     entries = np.sort((_grams(words.explode().drop_nulls()) | owners[2:])[owners[2:] == owners[:-2]])
     entries = entries[np.append(True, entries[1:] != entries[:-1])]

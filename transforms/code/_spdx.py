@@ -51,7 +51,7 @@ def texts() -> dict[str, str]:
 
 @lru_cache(4096)
 def normalized(declared: str) -> str | None:
-    """The expression with its ids spelt properly, or None if it is none. It mends `BSD 3-Clause` and `A/B`."""
+    """The expression spelt properly, or None if it is none. It mends `BSD 3-Clause` and `A/B`."""
     parts = _OPERATOR.split(declared.strip().replace("/", " OR "))
     for index, part in enumerate(parts):
         name = "-".join(part.split())
@@ -73,12 +73,16 @@ def normalized(declared: str) -> str | None:
 
 
 def all_of(expressions: Iterable[str]) -> str:
-    terms = set()
-    for expression in expressions:
-        terms |= {expression} if " OR " in expression else set(expression.split(" AND "))
-    if len(terms) > 1 and any(term.startswith("BSD-") for term in terms):
-        terms.discard(SOME_BSD_ID)
-    return " AND ".join(f"({term})" if " OR " in term and len(terms) > 1 else term for term in sorted(terms))
+    return _all_of(frozenset(expressions))
+
+
+@lru_cache(4096)
+def _all_of(terms: frozenset[str]) -> str:
+    if any("BSD-" in term for term in terms):
+        terms -= {SOME_BSD_ID}
+    if not any(" " in term for term in terms):
+        return " AND ".join(sorted(terms))
+    return str(_tree(" AND ".join(f"({term})" for term in sorted(terms))).simplify())
 
 
 def ids_in(expression: str) -> list[str]:

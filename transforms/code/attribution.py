@@ -9,9 +9,7 @@ from transforms.code import _spdx
 from transforms.export import Asset, CorpusExport, Files
 
 _NEEDED = ["repo_name", "repo_path", "license", "license_class", "license_evidence", "license_copyright"]
-_OPENING = (
-    "The files of this dataset come from these repositories. attribution.jsonl has the licence of each.\n"
-)
+_OPENING = "The files of this dataset come from these repositories. attribution.jsonl lists them all.\n"
 
 
 class Attribution(CorpusExport):

@@ -42,7 +42,7 @@ class CodeRules(Filter):
     max_data_lines: int | None = Field(512, ge=1)
     """The most lines in those."""
     keep_all_text: bool = False
-    """Whether to keep all plain text, and not only requirements, READMEs, notes, to-do lists and descriptions."""
+    """Whether to keep all plain text, not only requirements, READMEs, notes, to-do lists and descriptions."""
     keep_all_html: bool = False
     """Whether to keep HTML with little visible text."""
 

@@ -18,8 +18,8 @@ _RULE = re.compile(r"\s*(?P<column>[^=]+?)(?:\s*=\s*(?P<pattern>.+?)|\s+(?P<orde
 
 class Preferring(CorpusFilter):
     prefer: list[str] = []
-    """Which copy stays. Each rule is `COLUMN desc`, `COLUMN asc` or `COLUMN = VALUE`, where `*` stands for any
-    text. A later rule breaks the ties of an earlier one, and corpus order the rest. Nulls come last."""
+    """Which copy stays. Each rule is `COLUMN desc`, `COLUMN asc` or `COLUMN = VALUE`, where `*` stands for
+    any text. A later rule breaks the ties of an earlier one, and corpus order the rest. Nulls lose."""
 
     @field_validator("prefer", mode="before")
     @classmethod
