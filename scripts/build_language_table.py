@@ -105,6 +105,7 @@ def assign(languages: list[dict]) -> dict[str, str]:
     for program, name in PREFERRED_INTERPRETERS.items():
         assert name in claims[f"#!{program}"], f"Linguist does not give {program} to {name}"
         claims[f"#!{program}"] = {name}
+    claims |= {name: {"Text"} for name in ("notes", "readme", "todo")}
     narrowed = {pattern: names if len(names) == 1 else firsts[pattern] for pattern, names in claims.items()}
     return {pattern: min(names) for pattern, names in narrowed.items() if len(names) == 1}
 

@@ -11,7 +11,8 @@ _LINE = rf"[^\r\n]*+{END}"
 _PREAMBLE = (
     rf"\#!(?!\[){_LINE}|<\?php\b|<\?xml[^>]*+>|<!(?i:doctype)[^>\[]*+>|\{{-\#(?s:.*?)\#-\}}|@(?i:echo off)"
     r"""|package[ ][\w.]++;|declare\(strict_types[ =]++1\);|["']use[ ]\w++["'];?|---(?=[\r\n])"""
-    r"|\#pragma[ ]once|\#ifndef[ ]\w++\s++\#define[ ]\w++(?=[\r\n])"
+    r"""|\#(?:include[ ]*+(?:<[^>\r\n]*+>|"[^"\r\n]*+")|(?:pragma|ifn?def|if|else|endif|define)\b[^\r\n/\\"']*+)"""
+    r"(?=[\r\n])"
 )
 # The patterns below are for lines in lower case.
 _DIRECTIVE = re.compile(
@@ -47,7 +48,10 @@ _TERMS = re.compile(
     r"|misrepresented|plainly marked|this notice"
     r"|free software foundation|following conditions|following disclaimer"
 )
+_BELONGS = re.compile(r"\W*this file is part of [\w .'-]{1,50}\.")
 _MORE_HOLDERS = re.compile(r"\W*(?:(?:19|20)\d\d\b|[^<>]*<[^<>]*>\W*$|(?:and |the )?(?:its )?contributors)")
+_BLANK_LINES = re.compile(r"(?:[ \t]*+(?:\r\n?|\n))++")
+_EACH_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 
 
 @cache
@@ -63,7 +67,8 @@ def _part(syntax: Syntax) -> re.Pattern[str]:
 
 def cut_header(text: str, syntax: Syntax, license: bool, copyright: bool) -> tuple[str, str | None]:
     """The text without its header, and the header's lines."""
-    kept, notices, copied, at, next_part = [], [], 0, 0, _part(syntax).match
+    notices: list[str] = []
+    kept, copied, at, next_part = "", 0, 0, _part(syntax).match
     while part := next_part(text, at):
         at = part.end()
         if not (group := part.lastgroup):
@@ -80,17 +85,20 @@ def cut_header(text: str, syntax: Syntax, license: bool, copyright: bool) -> tup
         if not LEGAL.search(comment.lower()):
             continue
         rest, notice = _cut_comment(comment, ends, license, copyright, bool(notices))
-        if notice:
-            notices.append(notice)
-            kept += [text[copied : part.start(group)], rest]
-            copied = at
-            if not rest and (text[: part.start(group)].strip("\ufeff") == "" or kept[-2][-1:] in "\r\n"):
-                copied = at = _BLANK_LINES.match(text, at).end()  # type: ignore[union-attr]
-    return ("".join([*kept, text[copied:]]), "\n".join(notices)) if notices else (text, None)
-
-
-_BLANK_LINES = re.compile(r"(?:[ \t]*+(?:\r\n?|\n))*+")
-_EACH_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
+        if not notice:
+            continue
+        notices.append(notice)
+        kept += text[copied : part.start(group)]
+        starts_line = kept.rstrip(" \t")[-1:] in ("", "\ufeff", "\r", "\n")
+        blank_lines = _BLANK_LINES.match(text, at)
+        if rest:
+            kept += rest
+        elif starts_line and blank_lines:
+            kept, at = kept.rstrip(" \t"), blank_lines.end()
+        elif not starts_line and group == "lines":
+            kept += comment[len(comment.rstrip("\r\n")) :]
+        copied = at
+    return (kept + text[copied:], "\n".join(notices)) if notices else (text, None)
 
 
 @lru_cache(1024)
@@ -108,6 +116,7 @@ def _cut_comment(
     }
     if not cut:
         return comment, ""
+    cut |= {index for index, line in enumerate(lowered) if license and _BELONGS.fullmatch(line)}
     has_words = [_has_words(line) for line in lowered]
     span = range(min(cut), max(cut) + 1)
     notice = "".join(lines[index] for index in span if index in cut or not has_words[index]).strip()

@@ -75,7 +75,8 @@ def notice_in(head: str, path: str) -> str | None:
         if LEGAL.search(comment.lower()):
             legal = (text for text in paragraphs(comment) if LEGAL.search(text.lower()))
             found.append(license_of_notice("\n\n".join(legal)))
-    return all_of(filter(None, found)) or None
+    named = [each for each in found if each and each != UNKNOWN_ID]
+    return all_of(named or filter(None, found)) or None
 
 
 def is_license_file(path: str) -> bool:
@@ -112,7 +113,7 @@ def _of_license_file(folder: str, name: str, text: str) -> Evidence:
     expression, words = read_license(text[:1_000_000])
     # A page about licences, a list of holders, or a pointer to the real file.
     stem = name.partition(".")[0]
-    is_vague = expression is None and (
+    is_vague = expression in (None, UNKNOWN_ID) and (
         (bool(folder) and not stem[:4].isupper() and stem.lower() not in ("license", "licence"))
         or stem.lower() == "copyright"
         or (words <= _POINTER_WORDS and bool(_POINTS_TO_A_FILE.search(text)))

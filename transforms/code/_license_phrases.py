@@ -23,9 +23,17 @@ _FORBIDDING = (
     r"(?:apply|below)|following additional (?:conditions|restrictions)|end user licen[cs]e agreement"
     r"|(?:commercial use|sale|selling|resale"
     r"|redistribution)(?: \w+){0,6} (?:prohibited|forbidden|not (?:allowed|permitted))"
+    r"|(?:is|are) (?:not permitted|forbidden)|(?:code|file"
+    r"|software) is proprietary|licen[cs]e with restrictions?"
+    r"|no part of this \w+(?: \w+){0,3} may|use (?:of the software )?is (?:limited|restricted)|eula\b"
+    r"|(?:only|solely|exclusively) (?:be used )?(?:for use )?(?:in conjunction "
+    r"|in connection )?with(?: \w+){1,5}"
+    r" (?:products?|devices?|hardware|chips(?:ets?)?|processors?)|reverse engineer"
+    r"|permission is not granted|(?:not|no)(?: \w+){1,8} (?:train\w*"
+    r"|machine learning)(?: \w+){0,3} (?:ai|models?)"
     r"|commercial use(?: \w+){0,4} requires|(?:purchase|buy|obtain|requires?) a commercial licen[cs]e"
     rf"|(?:(?:may|must|shall|can) ?not|not (?:allowed|permitted) to) (?:be )?(?:{_USES})\b"
-    r"(?! (?:this|these) files? except| except in compliance)"
+    r"(?!(?: \w+){0,6} except in compliance)"
     r"(?!(?: \w+){0,12} (?:endorse|promote|advertising|publicity|trademarks?|names?)\b)"
 )
 _GNU = "general public licen[cs]e"
@@ -44,14 +52,17 @@ RESTRICTED = {
     "CDDL-1.0": ("development cddl", r"common development and distribution licen[cs]e|cddl\b"),
     "CPL-1.0": ("common", r"common public licen[cs]e"),
     "EUPL-1.2": ("european eupl", r"european union public licen[cs]e|eupl\b"),
-    "CECILL-2.1": ("cecill", r"cecill\b(?! b\b)"),
+    "CECILL-2.1": ("cecill", r"cecill\b(?! (?:b|info)\b)"),
+    "CPAL-1.0": ("attribution", r"common public attribution licen[cs]e"),
+    "CPOL-1.02": ("project cpol", r"code ?project open licen[cs]e|cpol\b"),
+    "Sleepycat": ("accompanied", r"accompanied by information on how to obtain complete source"),
     "OSL-3.0": ("open", r"open software licen[cs]e"),
     "APSL-2.0": ("apple", r"apple public source licen[cs]e"),
     "LPPL-1.3c": ("latex", r"latex project public licen[cs]e"),
     "Artistic-1.0-Perl": ("artistic perl", r"artistic licen[cs]e|same (?:terms|licen[cs]e) as (?:the )?perl"),
     "LicenseRef-scancode-rsalv2": ("redis rsal", r"redis source available licen[cs]e|rsal(?:v2)?\b"),
     "SSPL-1.0": ("server sspl", r"server side public licen[cs]e|sspl(?:v1)?\b"),
-    "BUSL-1.1": ("business busl", r"business source licen[cs]e|busl\b"),
+    "BUSL-1.1": ("business busl bsl", r"business source licen[cs]e|busl\b|bsl 1 1"),
     "Elastic-2.0": ("elastic", r"elastic licen[cs]e"),
     "FSL-1.1-MIT": ("functional fsl", r"functional source licen[cs]e|fsl 1 [01]"),
     "PolyForm-Noncommercial-1.0.0": ("polyform", r"polyform\b"),
@@ -61,7 +72,7 @@ RESTRICTED = {
     "CC-BY-ND-4.0": ("nd deriv", r"cc by nd\b|licenses by nd\b|attribution no ?deriv"),
     PROPRIETARY_ID: (
         "not only solely commercial confidential proprietary secret unauthori prohibited forbidden additional"
-        " agreement sale",
+        " agreement sale restrict part limited eula exclusively reverse",
         _FORBIDDING,
     ),
 }
@@ -112,10 +123,15 @@ _OR = re.compile(
     r"\b(?:mit|bsd|apache|gpl\w*)(?: v?\d)*(?: licen[cs]e)? or (?:the )?(?:gnu|l?gpl|mit|bsd|apache)"
 )
 _ABOUT_A_PART = re.compile(r"\b(?:portions (?!of the software)|parts of|originally|previously|formerly)")
+_SOME_LICENSE = re.compile(
+    r"(?:licen[cs]ed|distributed|released) under (?:the terms of )?(?:the "
+    r"|an? )?(?!the |an? |same |terms|licen|one or)"
+    r"(?:\w+ ){1,8}licen[cs]e"
+)
 _DENIAL = re.compile(
     r"\b(?:not|no longer|isn t) (?:be )?(?:an? |the )?(?:licen[cs]ed"
     r"|released|available|open source|covered|under|mit"
-    r"|bsd|apache)|modified version of (?:the )?(?:apache|mit|bsd)"
+    r"|bsd|apache)|(?:modified|custom) version of (?:the )?(?:apache|mit|bsd)"
 )
 
 
@@ -132,7 +148,7 @@ def restricted_in(words: str) -> list[str]:
 
 @lru_cache(8192)
 def license_of_notice(notice: str) -> str | None:
-    """The expression of one comment, or None if it names no licence. SPDX tags decide."""
+    """The expression of one comment, or None if it speaks of no licence. SPDX tags decide."""
     tags = [normalized(tag.rstrip(" .-")) for tag in _TAG.findall(notice)]
     if tags and all(tags):
         return all_of(filter(None, tags))
@@ -142,7 +158,7 @@ def license_of_notice(notice: str) -> str | None:
     granting = " ".join(s for s in sentences if s and not _ABOUT_A_PART.search(s) and not _DENIAL.search(s))
     restricted = restricted_in(words)
     if not (found := [*restricted, *_families(PERMISSIVE, granting)]):
-        return None
+        return UNKNOWN_ID if _SOME_LICENSE.search(words) else None
     if len(found) > 1 and PROPRIETARY_ID not in found and "LicenseRef-scancode-commons-clause" not in found:
         for sentence in filter(lambda s: _CHOICE.search(s) or _OR.search(s), sentences):
             named = {family(name) for name in (*restricted_in(sentence), *_families(PERMISSIVE, sentence))}

@@ -53,6 +53,8 @@ def read_license(text: str) -> Reading:
     is_new = np.convolve(~explained[places], np.ones(3)) > 0
     rest = " ".join(word if new else "|" for word, new in zip(words, is_new, strict=True))
     added = restricted_in(re.sub(r"(?:\| )+", "| ", rest))
+    if is_new.sum() > max(2 * NOTICE_WORDS, len(words) / 2):
+        added.append(_spdx.UNKNOWN_ID)
     if _spdx.class_of(expression := _spdx.all_of(named)) == _spdx.PERMISSIVE:
         expression = _spdx.all_of([expression, *added])
     return Reading(expression, len(words))

@@ -15,7 +15,7 @@ _OPENING = "The files of this dataset come from these repositories. attribution.
 class Attribution(CorpusExport):
     """Writes the credit that licences ask for, to publish with the dataset.
 
-    `NOTICE.txt` has each repository's licences, copyright lines and cut headers, and then the licences' texts.
+    `NOTICE.txt` has each repository's licences, copyright lines and cut headers, then the licences' texts.
     `attribution.jsonl` has a line for each file. It needs the columns of `license_select`.
     """
 

@@ -123,6 +123,8 @@ class LicenseSelect(InputAnnotator):
         results, reasons, details, lost = [], [], [], Counter[str]()
         for path, notice in zip(paths, rows["notice"].to_pylist(), strict=True):
             folder = folders.of(posixpath.dirname(path))
+            if notice == _spdx.UNKNOWN_ID and folder.expression:
+                notice = None  # The folder's text tells more than a name that we do not know.
             expression = (
                 _spdx.all_of(filter(None, [folder.expression, notice])) if notice else folder.expression
             )
