@@ -11,7 +11,8 @@ _LINE = rf"[^\r\n]*+{END}"
 _PREAMBLE = (
     rf"\#!(?!\[){_LINE}|<\?php\b|<\?xml[^>]*+>|<!(?i:doctype)[^>\[]*+>|\{{-\#(?s:.*?)\#-\}}|@(?i:echo off)"
     r"""|package[ ][\w.]++;|declare\(strict_types[ =]++1\);|["']use[ ]\w++["'];?|---(?=[\r\n])"""
-    r"""|\#(?:include[ ]*+(?:<[^>\r\n]*+>|"[^"\r\n]*+")|(?:pragma|ifn?def|if|else|endif|define)\b[^\r\n/\\"']*+)"""
+    r"""|\#(?:include[ ]*+(?:<[^>\r\n]*+>|"[^"\r\n]*+")"""
+    r"""|(?:pragma|ifn?def|if|else|endif|define)\b[^\r\n/\\"']*+)"""
     r"(?=[\r\n])"
 )
 # The patterns below are for lines in lower case.

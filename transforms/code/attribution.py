@@ -6,9 +6,10 @@ from typing import Any
 
 from transforms.base import Context
 from transforms.code import _spdx
+from transforms.columns import SOURCE
 from transforms.export import Asset, CorpusExport, Files
 
-_NEEDED = ["repo_name", "repo_path", "license", "license_class", "license_evidence", "license_copyright"]
+_NEEDED = ["license", "license_class", "license_evidence", "license_copyright"]
 _OPENING = "The files of this dataset come from these repositories. attribution.jsonl lists them all.\n"
 
 
@@ -23,7 +24,11 @@ class Attribution(CorpusExport):
         return _NEEDED
 
     def write(self, asset: Asset, files: Files, context: Context) -> None:
-        columns = [name for name in (*_NEEDED, "license_header") if name in asset.schema.names]
+        columns = [
+            name
+            for name in ("repo_name", "repo_path", *_NEEDED, "license_header")
+            if name in asset.schema.names
+        ]
         ids: set[str] = set()
         with (
             files.create("NOTICE.txt").open("w", encoding="utf-8", newline="") as notice,
@@ -37,7 +42,7 @@ class Attribution(CorpusExport):
                         yield row
 
             notice.write(_OPENING)
-            for repository, rows in groupby(listed(), lambda row: row["repo_name"]):
+            for repository, rows in groupby(listed(), lambda row: row.get("repo_name") or row[SOURCE]):
                 licenses, credits = Counter[str](), dict[str, None]()
                 for row in rows:
                     licenses[row["license"] or "no licence stated"] += 1

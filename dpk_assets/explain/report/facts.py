@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.report import composition
+from dpk_assets.explain.report import composition, holdings
 from dpk_assets.explain.report.exhibits import Pair, Quote, Sample, exhibits, kept_pictures
 from dpk_assets.explain.report.funnel import StepFigures, funnel
 from dpk_assets.explain.report.losses import InputLosses, Rule, input_losses, step_losses
@@ -25,6 +25,9 @@ class Facts:
     languages: list[composition.Languages]
     lengths: composition.Lengths | None
     words: list[composition.Words]
+    licenses: holdings.Ranking | None
+    tokens_by_language: holdings.Ranking | None
+    largest_files: holdings.Ranking | None
     pictures: list[Quote]
     provenance: Provenance
 
@@ -46,6 +49,9 @@ class Facts:
             composition.languages(output),
             composition.lengths(output),
             composition.words(output),
+            holdings.licenses(output),
+            holdings.tokens_by_language(output),
+            holdings.largest_files(output),
             kept_pictures(output),
             provenance(output),
         )

@@ -1,0 +1,28 @@
+from collections import Counter
+
+from tests.dpk_assets.explain.explain_kit import TOKENIZER, module, report
+from tests.pipeline_kit import build, rows, write_zip
+from tests.transforms.code.license_kit import MIT
+
+
+def test_the_report_shows_licences_and_where_the_tokens_are(tmp_path):
+    files = {"LICENSE": MIT, "big.py": module("big", 90), "small.py": module("small"), "a.js": module("web")}
+    write_zip(tmp_path / "in/open.zip", files)
+    write_zip(tmp_path / "in/bare.zip", {"a.py": module("bare", 2)})
+    steps = ["code2parquet", "license_select", "file_select", {"tokenization": {"tokenizer": TOKENIZER}}]
+    build({"steps": steps}, tmp_path / "in", out := tmp_path / "out")
+    page = report(out)
+
+    def table(name):
+        cells = page.select(f"#{name} th"), page.select(f"#{name} td.n")
+        return [(th["title"], int(td.contents[0].replace(",", ""))) for th, td in zip(*cells, strict=True)]
+
+    sizes, by_language = rows(out, "tokenization")["token_count"].to_pylist(), Counter()
+    for language, size in zip(
+        rows(out, "file_select")["programming_language"].to_pylist(), sizes, strict=True
+    ):
+        by_language[language] += size
+    assert table("licenses") == [("MIT", 3), ("none stated", 1)]
+    assert table("language-tokens") == by_language.most_common()
+    assert table("largest")[0] == ("big.py open.zip:2", max(sizes))
+    assert "MIT 75" in (out / "README.md").read_text()
