@@ -104,5 +104,5 @@ def paragraphs(comment: str) -> list[str]:
 @cache
 def _any_comment(syntax: Syntax) -> re.Pattern[str]:
     blocks = (rf"{re.escape(start)}(?s:.*?)(?:{re.escape(end)}|\Z)" for start, end in syntax.blocks)
-    lines = rf"(?:[ \t]*+(?:{syntax.line})[^\r\n]*+{END})++"
+    lines = rf"(?:[ \t]*+(?:{syntax.line})[^\r\n]*+{END})+"
     return re.compile(rf"^(?:<\?php)?[ \t]*+({'|'.join(blocks)}|{lines})", re.MULTILINE)

@@ -51,7 +51,7 @@ _TERMS = re.compile(
 )
 _BELONGS = re.compile(r"\W*this file is part of [\w .'-]{1,50}\.")
 _MORE_HOLDERS = re.compile(r"\W*(?:(?:19|20)\d\d\b|[^<>]*<[^<>]*>\W*$|(?:and |the )?(?:its )?contributors)")
-_BLANK_LINES = re.compile(r"(?:[ \t]*+(?:\r\n?|\n))++")
+_BLANK_LINES = re.compile(r"(?:[ \t]*+(?:\r\n?|\n))+")
 _EACH_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 
 
@@ -59,9 +59,9 @@ _EACH_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 def _part(syntax: Syntax) -> re.Pattern[str]:
     blocks = [rf"{re.escape(start)}(?s:.*?){re.escape(end)}" for start, end in syntax.blocks] or ["(?!)"]
     # A run of lines starts at its indentation, so that whole lines are cut.
-    lines = rf"(?:[ \t]*+(?:{syntax.line or '(?!)'}){_LINE})++"
+    lines = rf"(?:[ \t]*+(?:{syntax.line or '(?!)'}){_LINE})+"
     return re.compile(
-        rf"\ufeff?(?:[ \t]*+(?:\r\n?|\n))*+(?:[ \t]*+(?:{_PREAMBLE})|[ \t]*+(?P<block>{'|'.join(blocks)})"
+        rf"\ufeff?(?:[ \t]*+(?:\r\n?|\n))*(?:[ \t]*+(?:{_PREAMBLE})|[ \t]*+(?P<block>{'|'.join(blocks)})"
         rf"|(?P<lines>{lines}))"
     )
 

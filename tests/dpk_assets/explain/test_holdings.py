@@ -25,4 +25,4 @@ def test_the_report_shows_licences_and_where_the_tokens_are(tmp_path):
     assert table("licenses") == [("MIT", 3), ("none stated", 1)]
     assert table("language-tokens") == by_language.most_common()
     assert table("largest")[0] == ("big.py open.zip:2", max(sizes))
-    assert "MIT 75" in (out / "README.md").read_text()
+    assert "MIT 75" in (out / "_publish/README.md").read_text()

@@ -8,7 +8,7 @@ from tests.pipeline_kit import build, ledger, rows, write_zip
 
 PROSE = " ".join(f"word{number}" + "\n" * (number % 8 == 7) for number in range(200))
 FILES = {
-    "a.py": ("x = 1\n", None),
+    "a.py": ("one = 1\n", None),
     "b.py": ("import os\n", None),
     "c.py": ("pass\n", None),
     "d.py": ("pass\n", "ededup"),
@@ -16,7 +16,7 @@ FILES = {
     "f.md": (PROSE + " more", "fdedup"),
     "empty.py": ("", "empty"),
     "notes.xyz123": ("some notes\n", "allowed_language"),
-    "long.js": ("x " * 501 + "\n" * 50, "line_max"),
+    "long.py": ("x " * 501 + "\n" * 50, "line_max"),
     "wide.js": ("y " * 51, "line_mean"),
     "signs.c": ("{{{{}}}};;;;a\n", "alpha_percent"),
     "made.go": ("// Auto-generated\n", "generated"),
@@ -66,7 +66,7 @@ def test_each_file_meets_the_fate_that_its_rule_gives(tmp_path):
 
 
 def test_a_copy_that_the_rules_reject_displaces_no_other(tmp_path):
-    texts = {name: PROSE.replace("word", name) for name in ("a", "b", "c", "d")}
+    texts = {name: PROSE.replace("word", name * 4) for name in ("a", "b", "c", "d")}
     doomed = {
         "a.unheard-of": texts["a"],
         "b.py": texts["b"] + "x" * 1001,

@@ -69,8 +69,9 @@ def test_what_is_added_to_a_text_or_matches_none_is_not_permissive(text, kind):
             "BSD-3-Clause OR GPL-2.0-only",
         ),
         (
-            "Licensed under your choice of the Redis Source Available License 2.0 (RSALv2) or the Server Side\n"
-            "Public License v1 (SSPLv1).\n\nPortions of this file are available under BSD3 terms; see LICENSES.",
+            "Licensed under your choice of the Redis Source Available License 2.0 (RSALv2) or the\n"
+            "Server Side Public License v1 (SSPLv1).\n\n"
+            "Portions of this file are available under BSD3 terms; see LICENSES.",
             "LicenseRef-scancode-rsalv2 OR SSPL-1.0",
         ),
         ("Proprietary and confidential.", "LicenseRef-scancode-proprietary-license"),
