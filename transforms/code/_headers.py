@@ -112,8 +112,7 @@ def _cut_comment(
     cut = {
         index
         for index in _legal_lines(lowered, follows_notice)
-        if (copyright if _IS_COPYRIGHT.search(lowered[index]) else license)
-        and not _DIRECTIVE.search(lowered[index])
+        if _is_wanted(lowered[index], license, copyright)
     }
     if not cut:
         return comment, ""
@@ -144,6 +143,12 @@ def _joins(blank: int, cut: set[int], has_words: list[bool]) -> bool:
     return has_words[next(index for index in range(blank - 1, -1, -1) if index not in cut)]
 
 
+@lru_cache(4096)
+def _is_wanted(line: str, license: bool, copyright: bool) -> bool:
+    return (copyright if _IS_COPYRIGHT.search(line) else license) and not _DIRECTIVE.search(line)
+
+
+@lru_cache(4096)
 def _has_words(line: str) -> bool:
     return re.search(r"[^\W_]", line) is not None and not re.fullmatch(r"\W*(?:dnl|rem)\W*", line)
 
@@ -152,14 +157,17 @@ def _legal_lines(lines: list[str], follows_notice: bool) -> Iterator[int]:
     first = 0
     for last in range(len(lines) + 1):
         if last == len(lines) or not _has_words(lines[last]):
-            legal = _legal_in_paragraph(lines[first:last], follows_notice) if first < last else []
+            legal = _legal_in_paragraph(tuple(lines[first:last]), follows_notice) if first < last else []
             follows_notice = follows_notice or bool(legal)
             yield from (first + index for index in legal)
             first = last + 1
 
 
-def _legal_in_paragraph(lines: list[str], follows_notice: bool) -> list[int]:
+@lru_cache(4096)
+def _legal_in_paragraph(lines: tuple[str, ...], follows_notice: bool) -> list[int]:
     """A description may share a paragraph with a notice, above its terms or around a copyright line."""
+    if not follows_notice and not LEGAL.search(" ".join(lines)):
+        return []
     single: list[int] = []
     for index, line in enumerate(lines):
         if _IS_ONE_LINE.search(line) or (index - 1 in single and _MORE_HOLDERS.match(line)):

@@ -5,6 +5,7 @@ import posixpath
 import re
 import tomllib
 from enum import IntEnum
+from functools import lru_cache
 from typing import NamedTuple
 
 from transforms.code._comments import LEGAL, PROSE, comments_in, paragraphs
@@ -31,6 +32,7 @@ _COPYRIGHT = re.compile(
     r"|\d)| [A-Z](?![A-Z]{3}|olders?\b))|©|\([cC]\) *\d).*)",
     re.MULTILINE,
 )
+_BARE_COPYRIGHT = re.compile(r"copyright(?: \(c\)| ©)?|all rights reserved")
 _NO_HOLDER = re.compile(r"[\[{<](?:yyyy|year)|Free Software Foundation, Inc|Copyright (?:License|Notice)")
 _MOST_COPYRIGHT_LINES = 20
 _README_SECTION = re.compile(
@@ -72,11 +74,16 @@ def notice_in(head: str, path: str) -> str | None:
     """The licence that the comments at the top of a file give it."""
     found = []
     for comment in comments_in(head, language_of(posixpath.basename(path), linguist_table())):
-        if LEGAL.search(comment.lower()):
-            legal = (text for text in paragraphs(comment) if LEGAL.search(text.lower()))
+        if legal := [text for text in paragraphs(comment) if _is_legal(text)]:
             found.append(license_of_notice("\n\n".join(legal)))
     named = [each for each in found if each and each != UNKNOWN_ID]
     return all_of(named or filter(None, found)) or None
+
+
+@lru_cache(4096)
+def _is_legal(paragraph: str) -> bool:
+    """Bare copyright lines do not count: they differ from file to file, and what remains is read once."""
+    return bool(LEGAL.search(_BARE_COPYRIGHT.sub("", paragraph.lower())))
 
 
 def is_license_file(path: str) -> bool:

@@ -5,6 +5,8 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from transforms.code import _spdx
@@ -18,6 +20,7 @@ ACCEPTED_SHARE = 0.4
 NOTICE_WORDS = 200
 """A longer file that matches no text has terms of its own, whichever licence it names."""
 _COPYRIGHT_LINE = r"(?m)^\W*(?:copyright\W{0,4}(?:c\)|©|\d)|©|\(c\) *\d).{0,120}$"
+_TO_SPACES = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -40,15 +43,21 @@ _NUMBER_MASK = np.uint64((1 << 12) - 1)
 @lru_cache(256)
 def read_license(text: str) -> Reading:
     words = _words([text])[0]
+    # Terms in another script are not read, but their length counts.
+    unread = (len(text.encode()) - len(text)) // 4
     grams = _grams(words)
     distinct, places = np.unique(grams, return_inverse=True)
     found, explained = _matches(distinct)
     named = [name for name in found if not _spdx.known()[name.lower()].only_grants]
     if not named:
         expression = license_of_notice(text[:20_000])
-        if expression and len(words) > NOTICE_WORDS and _spdx.class_of(expression) == _spdx.PERMISSIVE:
+        if (
+            expression
+            and len(words) + unread > NOTICE_WORDS
+            and _spdx.class_of(expression) == _spdx.PERMISSIVE
+        ):
             expression = None
-        return Reading(expression, len(words))
+        return Reading(expression, len(words) + unread)
     # One sentence added to MIT's text may forbid anything.
     is_new = np.convolve(~explained[places], np.ones(3)) > 0
     rest = " ".join(word if new else "|" for word, new in zip(words, is_new, strict=True))
@@ -57,7 +66,7 @@ def read_license(text: str) -> Reading:
         added.append(_spdx.UNKNOWN_ID)
     if _spdx.class_of(expression := _spdx.all_of(named)) == _spdx.PERMISSIVE:
         expression = _spdx.all_of([expression, *added])
-    return Reading(expression, len(words))
+    return Reading(expression, len(words) + unread)
 
 
 def _matches(grams: NDArray[np.uint64]) -> tuple[list[str], NDArray[np.bool_]]:
@@ -93,8 +102,12 @@ def _index() -> _Index:
 
 
 def _words(texts: list[str]) -> pl.Series:
+    """Runs of ASCII letters and digits."""
     lowered = pl.Series(texts, dtype=pl.String).str.to_lowercase().str.replace_all(_COPYRIGHT_LINE, "")
-    return lowered.str.replace_all("licenc", "licens", literal=True).str.extract_all(r"[\p{L}\d]+")
+    spaced = [
+        text.encode().translate(_TO_SPACES).strip() for text in lowered.str.replace_all("licenc", "licens")
+    ]
+    return pl.Series(pc.ascii_split_whitespace(pa.array(spaced, pa.string())))
 
 
 def _grams(words: pl.Series) -> NDArray[np.uint64]:
