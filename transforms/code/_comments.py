@@ -13,6 +13,7 @@ LEGAL_WORDS = (
     r"|redistribut|permission|warrant|public domain|proprietary"
     r"|confidential|free software|gpl|commercial|unauthori[sz]ed"
     r"|prohibited|endorse or promote|advertising mat"
+    r"|(?:released|distributed) under|use only|trade secret"
     r"|same terms|may not be|forbidden|creative commons|cc[- ]by|misrepresented"
 )
 """In lower case. Every paragraph that tells which licence applies has one."""
