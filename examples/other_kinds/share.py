@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dpk_assets import InputAnnotator
+from transforms.by_input import InputAnnotator
 
 
 class Share(InputAnnotator):

@@ -8,7 +8,8 @@ from tests.transform_kit import ROOT
 
 OWN = """
 import pyarrow as pa
-from dpk_assets import InputAnnotator, Verdict
+from dpk_assets import Verdict
+from transforms.by_input import InputAnnotator
 
 class Own(InputAnnotator):
     def adds(self):

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.reading import Rows
 from dpk_assets.explain.report.composition import CODE_LANGUAGE
 from dpk_assets.explain.report.measures import is_numeric
+from resources.store.reader import AssetReader
 from transforms.columns import IDENTITY, value_counts
 
 MOST_SHOWN = 12
@@ -34,8 +34,8 @@ def _ranking(step: str, counts: Counter[str]) -> Ranking | None:
     return Ranking(step, ranked[:MOST_SHOWN], counts.total()) if counts else None
 
 
-def _last_with(output: Output, column: str) -> Rows | None:
-    tables = (Rows(output, step) for step in reversed(output.main_line))
+def _last_with(output: Output, column: str) -> AssetReader | None:
+    tables = (output.rows(step) for step in reversed(output.main_line))
     return next((rows for rows in tables if rows.has_text(column)), None)
 
 
@@ -47,20 +47,20 @@ def licenses(output: Output) -> Ranking | None:
     for batch in rows.batches(["license", "license_class"]):
         names = pc.if_else(pc.equal(batch["license_class"], "own"), "own code", batch["license"])
         counts.update(value_counts(names.fill_null("none stated")))
-    return _ranking(rows.step.name, counts)
+    return _ranking(rows.name, counts)
 
 
-def _tokenized(output: Output) -> tuple[Rows, Rows] | None:
+def _tokenized(output: Output) -> tuple[AssetReader, AssetReader] | None:
     """The tokens, and the texts that they were made of."""
     for step in output.main_line:
-        if step.transform == "tokenization" and step.parent and is_numeric(output.schema(step), TOKENS):
-            return Rows(output, step), Rows(output, output.steps[step.parent])
+        if step.transform == "tokenization" and step.parent and is_numeric(output.rows(step).schema, TOKENS):
+            return output.rows(step), output.rows(output.steps[step.parent])
     return None
 
 
-def _counts(tokens: Rows, shard: str) -> Iterator[pa.Table]:
+def _counts(output: Output, tokens: AssetReader, shard: str) -> Iterator[pa.Table]:
     for batch in tokens.batches([*IDENTITY.names, TOKENS], [shard]):
-        yield pa.table({"doc": tokens.output.docs(batch), TOKENS: batch[TOKENS]})
+        yield pa.table({"doc": output.ranking.docs(batch), TOKENS: batch[TOKENS]})
 
 
 def tokens_by_language(output: Output) -> Ranking | None:
@@ -69,15 +69,15 @@ def tokens_by_language(output: Output) -> Ranking | None:
     tokens, texts = found
     counts: Counter[str] = Counter()
     for shard in tokens.shards:
-        counted = pa.concat_tables(_counts(tokens, shard))
+        counted = pa.concat_tables(_counts(output, tokens, shard))
         for batch in texts.batches([*IDENTITY.names, CODE_LANGUAGE], [shard]):
-            sizes = counted[TOKENS].take(pc.index_in(output.docs(batch), counted["doc"])).fill_null(0)
+            sizes = counted[TOKENS].take(pc.index_in(output.ranking.docs(batch), counted["doc"])).fill_null(0)
             table = pa.table({"language": batch[CODE_LANGUAGE].fill_null("unknown"), "tokens": sizes})
             sums = table.group_by("language").aggregate([("tokens", "sum")])
             counts.update(
                 dict(zip(sums["language"].to_pylist(), sums["tokens_sum"].to_pylist(), strict=True))
             )
-    return _ranking(tokens.step.name, counts)
+    return _ranking(tokens.name, counts)
 
 
 def largest_files(output: Output) -> Ranking | None:
@@ -85,13 +85,13 @@ def largest_files(output: Output) -> Ranking | None:
         return None
     tokens, texts = found
     top, total = np.empty((0, 2), np.int64), 0
-    for batch in (batch for shard in tokens.shards for batch in _counts(tokens, shard)):
+    for batch in (batch for shard in tokens.shards for batch in _counts(output, tokens, shard)):
         total += pc.sum(batch[TOKENS], min_count=0).as_py()
         top = np.vstack([top, np.column_stack([batch["doc"], batch[TOKENS]])])
         top = top[np.lexsort([top[:, 0], -top[:, 1]])[:MOST_SHOWN]]
-    rows = texts.find(top[:, 0].tolist(), ["title"] if texts.has_text("title") else [])
+    rows = texts.find(output.ranking, top[:, 0].tolist(), ["title"] if texts.has_text("title") else [])
     titles = {doc: row.values.get("title") for doc, row in rows.items()}
     named = [
         (" ".join(filter(None, [titles.get(doc), output.address(doc)])), size) for doc, size in top.tolist()
     ]
-    return Ranking(tokens.step.name, named, total)
+    return Ranking(tokens.name, named, total)
