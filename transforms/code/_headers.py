@@ -50,7 +50,7 @@ _TERMS = re.compile(
     r"|free software foundation|following conditions|following disclaimer"
 )
 _BELONGS = re.compile(r"\W*this file is part of [\w .'-]{1,50}\.")
-_MORE_HOLDERS = re.compile(r"\W*(?:(?:19|20)\d\d\b|[^<>]*<[^<>]*>\W*$|(?:and |the )?(?:its )?contributors)")
+_MORE_HOLDERS = re.compile(r"\W*(?:(?:19|20)\d\d\b|[^<>]*<+[^<>]*>\W*$|(?:and |the )?(?:its )?contributors)")
 _BLANK_LINES = re.compile(r"(?:[ \t]*+(?:\r\n?|\n))+")
 _EACH_LINE = re.compile(r"[^\r\n]*+(?:\r\n?|\n)|[^\r\n]++")
 

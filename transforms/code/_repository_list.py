@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +20,7 @@ class RepositoryList:
 
     def __init__(self, entries: Iterable[str]) -> None:
         names = (_HOST.sub("", entry.strip().lower()).strip("/").removesuffix(".git") for entry in entries)
-        self.entries = set(names) - {""}
+        self.entries = {name.replace("_", "-") for name in names if name}
         self._patterns = [entry for entry in self.entries if "*" in entry or "?" in entry]
 
     @classmethod
@@ -33,8 +34,20 @@ class RepositoryList:
             raise UsageError(f"cannot read {path} as UTF-8 text: {error}") from error
         return cls([*entries, *(re.sub(r"(?:^|\s)#.*", "", line) for line in lines)])
 
+    @cached_property
+    def _without_folder(self) -> set[str]:
+        pairs = (entry.split("/") for entry in self.entries if entry.count("/") == 1)
+        return {
+            name for owner, own in pairs for name in (own, *(owner + gap + own for gap in ("-", "--", "+")))
+        }
+
+    def may_hold(self, repository: str) -> bool:
+        """Also for an input in no owner's folder: `parser` and `acme-parser` may both be `acme/parser`."""
+        name = repository.lower().replace("_", "-")
+        return repository in self or not self._without_folder.isdisjoint({name, _REVISION.sub("", name)})
+
     def __contains__(self, repository: str) -> bool:
-        name = repository.lower()
+        name = repository.lower().replace("_", "-")
         stretches = set()
         for parts in {name, _REVISION.sub("", name)}:
             cut = parts.split("/")

@@ -118,7 +118,7 @@ class LicenseSelect(InputAnnotator):
             "none": None if self.allow_no_license else "no_license",
         }
         repository = rows["repo_name"][0].as_py() or ""
-        is_own, has_opted_out = repository in self.own, repository in self.opted_out
+        is_own, has_opted_out = repository in self.own, self.opted_out.may_hold(repository)
 
         results, reasons, details, lost = [], [], [], Counter[str]()
         for path, notice in zip(paths, rows["notice"].to_pylist(), strict=True):

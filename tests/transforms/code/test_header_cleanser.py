@@ -98,3 +98,8 @@ def test_real_python_keeps_its_syntax_tree():
     assert result["license_header"].null_count < len(texts) / 2
     for before, after in zip(texts, result["contents"].to_pylist(), strict=True):
         assert ast.dump(ast.parse(before)) == ast.dump(ast.parse(after))
+
+
+def test_one_language_for_data_that_names_none():
+    result = apply(HeaderCleanser(language="python"), {"contents": [HASHES + "x = 1\n"]})
+    assert result.rows["contents"].to_pylist() == ["x = 1\n"]

@@ -202,6 +202,7 @@ REPOSITORIES = {
             {"own_code": True, "opt_out": ["https://github.com/acme/secret.git", "o*"]},
             "acme/mit acmes/mpl bare",
         ),
+        ({"opt_out": ["otter/bare", "otter/mit"], "own_code": "otter/odd"}, "acme/mit"),
         ({"allow_no_license": False, "allow_unknown_license": True}, "acme/mit odd"),
         ({"allowed_licenses": ["mpl-2.0"], "denied_licenses": "MIT"}, "acmes/mpl bare"),
     ],
