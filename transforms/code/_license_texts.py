@@ -79,7 +79,8 @@ def _matches(grams: NDArray[np.uint64]) -> tuple[list[str], NDArray[np.bool_]]:
     owners = (index.entries[hits] & _NUMBER_MASK).astype(np.int64)
     missing = index.sizes - np.bincount(owners, minlength=len(index.ids))
     is_candidate = missing <= (1 - CANDIDATE_SHARE) * index.sizes
-    found, explained = [], np.zeros(len(grams), bool)
+    found: list[str] = []
+    explained = np.zeros(len(grams), bool)
     while True:
         scores = np.bincount(owners[~explained[gram_of_hit]], minlength=len(index.ids)) - missing
         scores[~is_candidate | (scores < ACCEPTED_SHARE * index.sizes)] = 0
