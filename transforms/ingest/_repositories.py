@@ -19,7 +19,7 @@ _MANIFEST = re.compile(
       | .+\.(sln|gemspec|cabal|dist-info)""",
     re.VERBOSE,
 )
-_LICENCE = re.compile(r"(?i)(licen[cs]es?|copying|copyright|unlicense)([._-].*)?")
+LICENCE = re.compile(r"(?i)(licen[cs]es?|copying|copyright|unlicense)([._-].*)?")
 _README = re.compile(r"(?i)readme(\..*)?")
 # The depth of repositories in a hidden folder, of which only archives are read.
 _NEVER = -1
@@ -69,7 +69,7 @@ class _Folder:
     @property
     def is_marked(self) -> bool:
         """Whether it has what only the top of a project has."""
-        return self.is_git or self.has(_MANIFEST) or self.has(_LICENCE)
+        return self.is_git or self.has(_MANIFEST) or self.has(LICENCE)
 
     @cached_property
     def contents(self) -> tuple[int, int]:

@@ -17,7 +17,7 @@ from transforms.ingest._archive_names import ARCHIVE_SUFFIX, is_archive
 from transforms.ingest._folders import FolderFiles, folder_members, is_listed
 from transforms.ingest._members import Limits, Member, Refusal, as_utf8, is_backup
 from transforms.ingest._notebooks import as_script
-from transforms.ingest._repositories import choose_repositories
+from transforms.ingest._repositories import LICENCE, choose_repositories
 from transforms.ingest._tar import tar_members
 from transforms.ingest._zip import ZipReader
 from transforms.models import file_digest
@@ -176,7 +176,11 @@ class Code2Parquet(Source):
         if not self.keep_backups and is_backup(member.path):
             return Refusal("backup", "an editor's or a tool's copy of a file (keep_backups)"), filename
         if not self.notebooks_as_scripts or not filename.lower().endswith(".ipynb"):
-            return as_utf8(member.content, self.encoding), filename
+            text = as_utf8(member.content, self.encoding)
+            # One `©` in Latin-1 must not make a repository pass for unlicensed.
+            if isinstance(text, Refusal) and text.reason == "wrong_encoding" and LICENCE.fullmatch(filename):
+                text = as_utf8(member.content, "latin-1")
+            return text, filename
         if isinstance(notebook := as_utf8(member.content, "utf-8"), Refusal):
             return notebook, filename
         try:

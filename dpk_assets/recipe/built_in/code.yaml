@@ -2,6 +2,7 @@ name: code
 description: Repositories to source code that can be trained on and published, and its tokens.
 steps:
   - code2parquet
+  - pii_redactor
   # Files are selected before dedup, so that a copy that goes displaces no other.
   - license_select
   - file_select
@@ -30,6 +31,7 @@ steps:
   - header_cleanser
   - ededup: {prefer: [license_class = permissive]}
   - fdedup: {jaccard_similarity_threshold: 0.7, shingle_option: code, prefer: [license_class = permissive]}
+  - decontaminate
   - filter: {criteria_list: []}  # For criteria of your own.
   - tokenization
   - profiler: {after: filter}

@@ -113,7 +113,7 @@ def test_the_nearest_folder_and_the_notice_decide(tmp_path, shard_size):
             "a.py": CODE,
             "own.py": commented(GPL_NOTICE) + CODE,
             "gpl/a.py": CODE,
-            "gpl/COPYING": GPL,
+            "gpl/COPYING": b"\xa9 2020 Acme\n" + GPL.encode(),
             "odd/LICENSE.txt": "Do be kind to the otters.",
             "odd/a.py": CODE,
             "docs/license.rst": ".. literalinclude:: ../LICENSE\n",
