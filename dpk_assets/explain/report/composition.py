@@ -86,5 +86,7 @@ def words(output: Output) -> list[Words]:
     return [
         Words(name, [(word, count) for word, count in found["top_words"]], found["unique_words"])
         for name, found in stats.items()
-        if found.get("top_words") and output.steps[name].transform == "profiler"
+        if found.get("top_words")
+        and output.steps[name].transform == "profiler"
+        and not output.redactors_after(output.steps[name])
     ]

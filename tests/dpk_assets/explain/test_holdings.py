@@ -9,7 +9,13 @@ def test_the_report_shows_licences_and_where_the_tokens_are(tmp_path):
     files = {"LICENSE": MIT, "big.py": module("big", 90), "small.py": module("small"), "a.js": module("web")}
     write_zip(tmp_path / "in/open.zip", files)
     write_zip(tmp_path / "in/bare.zip", {"a.py": module("bare", 2)})
-    steps = ["code2parquet", "license_select", "file_select", {"tokenization": {"tokenizer": TOKENIZER}}]
+    steps = [
+        "code2parquet",
+        "pii_redactor",
+        "license_select",
+        "file_select",
+        {"tokenization": {"tokenizer": TOKENIZER}},
+    ]
     build({"steps": steps}, tmp_path / "in", out := tmp_path / "out")
     page = report(out)
 
@@ -22,6 +28,7 @@ def test_the_report_shows_licences_and_where_the_tokens_are(tmp_path):
         rows(out, "file_select")["programming_language"].to_pylist(), sizes, strict=True
     ):
         by_language[language] += size
+    assert page.select_one("#contents [data-redactions]")
     assert table("licenses") == [("MIT", 3), ("none stated", 1)]
     assert table("language-tokens") == by_language.most_common()
     assert table("largest")[0] == ("big.py open.zip:2", max(sizes))
