@@ -21,6 +21,7 @@ NOTICE_WORDS = 200
 """A longer file that matches no text has terms of its own, whichever licence it names."""
 _COPYRIGHT_LINE = r"(?m)^\W*(?:copyright\W{0,4}(?:c\)|©|\d)|©|\(c\) *\d).{0,120}$"
 _TO_SPACES = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
+_TEXTS_AT_ONCE = 32
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -94,9 +95,14 @@ def _matches(grams: NDArray[np.uint64]) -> tuple[list[str], NDArray[np.bool_]]:
 def _index() -> _Index:
     references = _spdx.texts()
     # Many copies of Apache's and GNU's licences leave out the appendix.
-    words = _words([text.partition("END OF TERMS AND CONDITIONS")[0] for text in references.values()])
-    owners = np.repeat(np.arange(len(references), dtype=np.uint64), words.list.len().to_numpy())
-    entries = np.sort((_grams(words.explode().drop_nulls()) | owners[2:])[owners[2:] == owners[:-2]])
+    texts = [text.partition("END OF TERMS AND CONDITIONS")[0] for text in references.values()]
+    pieces = []
+    for first in range(0, len(texts), _TEXTS_AT_ONCE):
+        words = _words(texts[first : first + _TEXTS_AT_ONCE])
+        owners = np.repeat(np.arange(first, first + len(words), dtype=np.uint64), words.list.len().to_numpy())
+        pieces.append((_grams(words.explode().drop_nulls()) | owners[2:])[owners[2:] == owners[:-2]])
+    entries = np.concatenate(pieces)
+    entries.sort()
     entries = entries[np.append(True, entries[1:] != entries[:-1])]
     sizes = np.bincount((entries & _NUMBER_MASK).astype(np.int64), minlength=len(references))
     return _Index(list(references), sizes, entries)
