@@ -63,3 +63,12 @@ def test_why_says_what_was_replaced(tmp_path, recipe):
     first, last = (story(tmp_path / "out", f"a.jsonl:{n}")["steps"]["pii_redactor"] for n in (1, 5))
     assert (first["changed_text"], last["changed_text"]) == (True, False)
     assert first["values"] == {"detected_pii": ["EMAIL_ADDRESS", "IP_ADDRESS", "KEY", "PASSWORD"]}
+
+
+def test_the_report_counts_each_kind(tmp_path):
+    write_records(tmp_path / "in/a.jsonl", [{"contents": f"{TOKEN} {MAIL} {MAIL}"}, {"contents": "None."}])
+    build("pii_redactor", tmp_path / "in", tmp_path / "out")
+    card = report(tmp_path / "out").select_one("[data-redactions]")
+    counts = {row["data-kind"]: row.select_one(".n").contents[0] for row in card.select("tr")}
+    assert counts == {"key": "1", "password": "0", "email_address": "2", "ip_address": "0"}
+    assert "in 1 of 2 documents" in card.h3.text
