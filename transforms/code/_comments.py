@@ -9,7 +9,7 @@ PROSE = frozenset(
 )
 
 LEGAL_WORDS = (
-    r"copyright|©|\(c\) *\d|licen[cs]|rights reserved"
+    r"copyright|©|\(c\) *\w|licen[cs]|rights reserved"
     r"|redistribut|permission|warrant|public domain|proprietary"
     r"|confidential|free software|gpl|commercial|unauthori[sz]ed"
     r"|prohibited|endorse or promote|advertising mat"

@@ -35,6 +35,7 @@ CUT = [
         "<?php\necho 1;\n",
     ),
     ("XML", f'<?xml version="1.0"?>\n<!--\n{APACHE_NOTICE}\n-->\n<a/>\n', '<?xml version="1.0"?>\n<a/>\n'),
+    ("Ruby", "# (c) Acme <<EMAIL>>\nputs 1\n", "puts 1\n"),
     ("Lua", f"--[[\n{APACHE_NOTICE}\n]]\nreturn 1\n", "return 1\n"),
     ("Haskell", "  {- Copyright 2020 Acme -}\nmodule A where\n", "module A where\n"),
     ("Rust", "// SPDX-License-Identifier: MIT\n//! Adds numbers.\n", "//! Adds numbers.\n"),
