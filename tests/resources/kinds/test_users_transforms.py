@@ -179,7 +179,9 @@ def test_workers_take_the_drivers_commit_of_a_hub_model(tmp_path, monkeypatch):
     code = "from transforms.models import model_file\n" + WORDS.replace(
         'open("word.txt").read()', 'model_file("someone/words", "word.txt").read_text()'
     )
-    assert build(recipe(code), "in", "out")["mine"].rows_out == 6
+    code = code.replace("return {}", "context.note(self.word); return {}")
+    (note,) = build(recipe(code), "in", "out")["mine"].stats["notes"]
+    assert "old" in note
 
 
 def test_a_stalled_worker_is_reported_with_what_it_holds(monkeypatch, caplog):
