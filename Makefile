@@ -4,7 +4,7 @@ PYTEST = -m pytest --numprocesses 2 --dist loadfile
 # KenLM is built from source. Without a compiler, its tests skip.
 KENLM = $(if $(shell command -v c++),$(COMMA)perplexity)
 COMMA = ,
-QUICK_EXTRAS = ray,spark,s3,office,trafilatura
+QUICK_EXTRAS = ray,spark,s3,office,trafilatura$(KENLM)
 
 .PHONY: demo test quick test-torch test-oldest test-newest lint docs bench
 

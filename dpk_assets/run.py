@@ -31,13 +31,14 @@ def prepared(
         for step in steps:
             build.graph.state(step)
         build.admit()
+        if writer and build.withdrawn:
+            forget_failures(bound.output)
         build.inspect()
         build.check(steps)
         if writer:
             build.tidy()
         if writer and build.withdrawn:
             refresh(build.store)
-            forget_failures(bound.output)
         yield build, steps
 
 

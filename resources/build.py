@@ -161,8 +161,8 @@ class Build:
             self._check_recipe()
         self.tidier.tidy(self.plan, record)
         self._side.tidy(self.graph.steps.values())
-        if self.catalog.withdrawn:
-            self.catalog.withdrawn = {}
+        if self.catalog.vacated:
+            self.catalog.withdrawn, self.catalog.vacated = [], []
             self._save_catalog()
 
     def start_workers(self, stale: Collection[Node]) -> None:

@@ -7,7 +7,7 @@ from resources.graph.record import RECORD_FILE, PipelineRecord
 from resources.planning.plan import Plan
 from resources.runtimes.base import Failure
 from resources.store.layout import MANIFESTS
-from resources.store.manifest import WHOLE, Unit
+from resources.store.manifest import WHOLE, Unit, lies_elsewhere
 from resources.store.store import Store
 
 
@@ -31,10 +31,12 @@ class Tidier:
         while plan.leftovers:
             self._store.discard(*plan.leftovers.popitem())
         # Now, and not when each step gets its turn, which `--until` or a failure may keep from coming.
-        tainted = {shard for shards in plan.catalog.withdrawn.values() for shard in [*shards, WHOLE]}
+        tainted = {*plan.catalog.vacated, *([WHOLE] if plan.catalog.withdrawn else [])}
         for unit in [unit for unit in plan.manifests if unit.shard in tainted]:
             plan.discard(unit, everywhere=True)
-        self._store.delete(self._noted - _owners(plan).keys() - delivered)
+        # A file in another folder is the user's by now, and goes only for the sake of a withdrawal.
+        orphans = self._noted - _owners(plan).keys() - delivered
+        self._store.delete([path for path in orphans if plan.catalog.withdrawn or not lies_elsewhere(path)])
         self.note_files(plan)
         if record != self.record:
             self._store.save(RECORD_FILE, record)

@@ -1,5 +1,6 @@
 """The manual's commands, code and links. The tutorial's are in test_own_transform.py."""
 
+import json
 import os
 import re
 import shlex
@@ -15,6 +16,7 @@ from dpk_assets.recipe.loading import load_recipe
 from dpk_assets.recipe.options import parse_yaml
 from tests.dagster_kit import PROGRAMS
 from tests.pipeline_kit import build, rows, write_zip
+from tests.resources.runtimes.runtime_kit import prose
 from tests.transform_kit import ROOT
 from tests.transforms.text.fasttext_kit import LID_176
 
@@ -46,7 +48,7 @@ def folder(tmp_path, monkeypatch):
     """The inputs that the pages speak of."""
     write_zip(tmp_path / "repos" / "repo.zip", {"setup.py": "from setuptools import setup\n\nsetup()\n"})
     records = {
-        "corpus": '{"text": "A note that is long enough to stay."}',
+        "corpus": json.dumps({"text": prose(1)[0]}),
         "documents": '{"size": 1}',
         "prompts": '{"question": "What is 2+2?", "answer": 4}',
     }

@@ -102,7 +102,7 @@ class Automation:
                 shards |= wanting
             if wanting or not instance.get_latest_materialization_event(self.key(node.name)):
                 names.append(node.name)
-        if not names and (build.plan.leftovers or build.catalog.withdrawn):
+        if not names and (build.plan.leftovers or build.catalog.vacated):
             names = [nodes[0].name]
         if names or not instance.get_latest_materialization_event(self.key(REPORT)) or report_is_stale(build):
             names.append(REPORT)

@@ -65,7 +65,8 @@ def admit(catalog: Catalog, changes: Changes, inputs: Inputs, reader: Source, sh
 
     measured = dict(zip(changes.changed, inputs.folder.each(measure, changes.changed), strict=True))
     for source in changes.deleted:
-        catalog.withdrawn[source] = catalog.inputs.pop(source).shards
+        catalog.withdrawn.append(source)
+        catalog.vacated += catalog.inputs.pop(source).shards
     catalog.passed_over, catalog.unread = changes.listing.passed_over, changes.listing.unread
     catalog.location, catalog.mounts = inputs.location, changes.listing.mounts
     place(catalog, measured, shard_size)

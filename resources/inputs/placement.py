@@ -33,6 +33,7 @@ def place(catalog: Catalog, changed: Mapping[str, tuple[FileInfo, Extent]], shar
             record.shards = old.shards
         else:
             homeless[source] = parts
+            catalog.vacated += old.shards if old else []
     _Placer(catalog, shard_size).place(homeless)
 
 

@@ -20,6 +20,11 @@ LINK = "a link"
 """The stamp of one that was not followed."""
 
 
+def partial_name(name: str) -> str:
+    """What a file is called while it is copied in from another disk."""
+    return f".{name}.partial"
+
+
 class Locked(Exception):
     """Another writer holds the lock."""
 

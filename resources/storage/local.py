@@ -14,7 +14,7 @@ from uuid import uuid4
 import pyarrow as pa
 from filelock import FileLock, Timeout
 
-from resources.storage.folder import DEAD_LINK, LINK, FileInfo, Folder, Locked
+from resources.storage.folder import DEAD_LINK, LINK, FileInfo, Folder, Locked, partial_name
 
 
 def _info(status: os.stat_result) -> FileInfo:
@@ -114,7 +114,7 @@ class LocalFolder(Folder):
         new_folders = [*takewhile(lambda folder: not folder.exists(), target.parents)]
         target.parent.mkdir(parents=True, exist_ok=True)
         if staged.stat().st_dev != target.parent.stat().st_dev:
-            staged = Path(shutil.copyfile(staged, target.with_name(f".{target.name}.partial")))
+            staged = Path(shutil.copyfile(staged, target.with_name(partial_name(target.name))))
         if durable:
             _sync(staged)
         staged.replace(target)

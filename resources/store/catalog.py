@@ -77,8 +77,10 @@ class Catalog(_Strict):
     """The shards that take several inputs."""
     digests: dict[str, str] = {}
     """Of each shard's inputs."""
-    withdrawn: dict[str, list[str]] = {}
-    """Deleted inputs with their shards, until their text has left the output."""
+    withdrawn: list[str] = []
+    """Deleted inputs, until their text has left the output."""
+    vacated: list[str] = []
+    """The shards that inputs have left, until then."""
 
     @model_validator(mode="after")
     def _numbers_are_sound(self) -> Self:

@@ -71,6 +71,10 @@ class Manifest(BaseModel):
         return [f"{self.folder}/{path}" if self.folder else path for path in self.files]
 
 
+def lies_elsewhere(location: str) -> bool:
+    return location.startswith("/") or "://" in location
+
+
 def total(manifests: Iterable[Manifest]) -> Manifest:
     whole, removed = Manifest(), Counter[str]()
     for manifest in manifests:

@@ -10,11 +10,12 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from resources.digests import checksum
 from resources.storage import Folder, open_folder, split_file
-from resources.storage.folder import Locked
+from resources.storage.folder import Locked, partial_name
 from resources.store import layout
 from resources.store.catalog import CATALOG_FILE, Catalog
-from resources.store.manifest import Manifest, Stage, Unit
+from resources.store.manifest import Manifest, Stage, Unit, lies_elsewhere
 from resources.store.migrations import RECORDS, rewrite
 from transforms.errors import UsageError
 
@@ -150,13 +151,13 @@ class Store:
 
     def delete(self, locations: Collection[str]) -> None:
         """Files as `Manifest.locations` names them."""
-        inside = {path for path in locations if not path.startswith("/") and "://" not in path}
+        inside = {path for path in locations if not lies_elsewhere(path)}
         self.folder.delete(inside)
         self.folder.prune(inside)
         for location in {*locations} - inside:
             self.spare_input(location)
             folder, name = split_file(location)
-            folder.delete([name])
+            folder.delete([name, partial_name(name)])
 
     def spare_input(self, location: str) -> None:
         if self.is_input and self.is_input(location):
@@ -182,8 +183,23 @@ class Store:
     def folder_of(self, manifest: Manifest) -> Folder:
         return open_folder(manifest.folder) if manifest.folder else self.folder
 
+    def may_replace(self, manifest: Manifest, path: str) -> bool:
+        """A file in the output is mended if it was altered. One in another folder is then someone else's."""
+        written, folder = manifest.files[path].checksum, self.folder_of(manifest)
+        return not (manifest.folder and written and folder.stat(path)) or holds(folder, path, written)
+
     def discard(self, unit: Unit, manifest: Manifest, *, everywhere: bool = False) -> None:
         """Files in another folder were delivered to the user, and as a rule outlive their step."""
-        self.delete(manifest.locations() if everywhere or not manifest.folder else [])
+        files = (
+            zip(manifest.files, manifest.locations(), strict=True)
+            if everywhere or not manifest.folder
+            else ()
+        )
+        self.delete([location for path, location in files if self.may_replace(manifest, path)])
         self.delete([layout.reads_path(unit)] if manifest.reads_digest else [])
         self.delete([layout.manifest_path(unit)])
+
+
+def holds(folder: Folder, path: str, content_checksum: str) -> bool:
+    with folder.open(path) as file:
+        return checksum(file) == content_checksum

@@ -7,7 +7,7 @@ from resources.digests import checksum, digest
 from resources.storage import Folder
 from resources.store.layout import TEMPORARY
 from resources.store.manifest import Manifest, StoredFile, Unit
-from resources.store.store import Store
+from resources.store.store import Store, holds
 from transforms.errors import UsageError
 
 
@@ -31,12 +31,13 @@ class Transaction(ExitStack):
         manifest.digest = manifest.digest or digest(checksums)
         manifest.folder = self._elsewhere
         folder = store.folder_of(manifest)
+        old.files = {path: file for path, file in old.files.items() if store.may_replace(old, path)}
         new = self.staged.keys() - (old.files.keys() if old.folder == self._elsewhere else ())
         for path in sorted(self.staged) if self._elsewhere else ():
             store.spare_input(folder.locate(path))
         for path in sorted(new):
             # An earlier output may have delivered the very same file, and then nothing is lost.
-            if folder.stat(path) and not (self._elsewhere and _holds(folder, path, checksums[path])):
+            if folder.stat(path) and not (self._elsewhere and holds(folder, path, checksums[path])):
                 raise UsageError(
                     f"{folder.locate(path)} is in the way: you made it, or another shard did. "
                     "A run replaces only its own files."
@@ -44,7 +45,7 @@ class Transaction(ExitStack):
         if old.folder != self._elsewhere:
             store.delete([] if old.folder else old.locations())
             old = Manifest()
-        if new:
+        if new or self._elsewhere:
             # Claim new names first, so that a crash leaves no file that nobody may delete.
             claims = dict.fromkeys([*old.files, *self.staged], StoredFile())
             store.save_manifest(unit, Manifest(files=claims, folder=self._elsewhere))
@@ -63,8 +64,3 @@ def file_checksum(path: Path) -> str:
 def publish(folder: Folder, staged: Path, path: str, content_checksum: str) -> StoredFile:
     info = folder.publish(staged, path)
     return StoredFile(size=info.size, stamp=info.stamp, checksum=content_checksum)
-
-
-def _holds(folder: Folder, path: str, content_checksum: str) -> bool:
-    with folder.open(path) as file:
-        return checksum(file) == content_checksum

@@ -14,6 +14,7 @@ import yaml
 from pydantic import BaseModel
 
 from resources.digests import checksum
+from resources.graph.record import RECORD_FILE
 from resources.store.store import Store
 from transforms.errors import UsageError
 
@@ -39,14 +40,14 @@ class Published(BaseModel):
 
 
 def _load(store: Store) -> Published:
-    """Should the record be lost, the tables are still ours, and must still follow a withdrawal."""
-    return store.load(PUBLISHED_FILE, Published) or Published(
-        tables={
-            path: ""
-            for path in store.folder.list("_publish")
-            if re.fullmatch(r"_publish/\w+/[\w-]+\.parquet", path)
-        }
-    )
+    """Should the record be lost, the tables beside a card of ours must still follow a withdrawal."""
+    if published := store.load(PUBLISHED_FILE, Published):
+        return published
+    if not store.folder.stat(CARD) or b"\n- dpk-assets" not in store.folder.read(CARD):
+        return Published()
+    steps = "|".join(step["name"] for step in store.load_json(RECORD_FILE).get("steps", []))
+    found = store.folder.list("_publish")
+    return Published(tables={p: "" for p in found if re.fullmatch(rf"_publish/({steps})/[\w-]+\.parquet", p)})
 
 
 def is_stale(output: Output) -> bool:
@@ -62,6 +63,7 @@ def publish(output: Output, *, force: bool = False, names: Collection[str] = FIL
 
     store, written = output.store, {}
     published = _load(store)
+    published.digest = ""  # Until all is written, since the output may return to the state that it names.
     if CARD in names or published.tables:
         _write_tables(output, published, force)
     facts = Facts.of(output)

@@ -1,5 +1,6 @@
 """The folder that the card heads holds the finished dataset and nothing else."""
 
+import sys
 from pathlib import Path
 
 import pytest
@@ -91,3 +92,24 @@ def test_the_tables_follow_a_withdrawal_even_if_their_record_is_lost():
         Path(path).unlink()
     build("noop", "in", "out")
     assert files_holding(CARD.parent, "ferry") and not files_holding(CARD.parent, "marmalade")
+
+
+def test_a_run_spares_a_users_table_in_a_folder_that_it_never_published():
+    build("noop", "in", "out")
+    write_texts(own := Path("out/_publish/noop/mine.parquet"), ["mine"])
+    Path("in/b.jsonl").unlink()
+    build("noop", "in", "out")
+    assert own.exists()
+
+
+def test_tables_that_a_stopped_run_published_follow_a_withdrawal(monkeypatch):
+    build("noop", "in", "out")
+    command("report", "out")
+    write_texts("in/c.jsonl", ["Buy kippers."])
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("dpk_assets.explain.report.rendering.page", lambda _: sys.exit())
+        build("noop", "in", "out")
+    assert files_holding(CARD.parent, "kippers")
+    Path("in/c.jsonl").unlink()
+    build("noop", "in", "out")
+    assert files_holding("out", "kippers") == []

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -171,3 +172,40 @@ def test_a_withdrawn_input_leaves_nothing(accident, monkeypatch):
     assert files_holding(".", "marmalade") == []
     build(recipe, "in", "out")
     assert "toast" in Path("kept/result.jsonl").read_text() and len(rows("out", "noop")) == 5
+
+
+def test_a_withdrawn_input_leaves_the_pack_that_it_outgrew(monkeypatch):
+    monkeypatch.setattr("resources.inputs.placement.SPARE_SHARDS", 1)
+    for name in ("private", "public"):
+        write_texts(f"in/{name}.jsonl", ["marmalade" if name == "private" else "toast"])
+    build(RECIPE, "in", "out")
+    write_texts("in/private.jsonl", ["marmalade"] * 2000)
+    build(RECIPE, "in", "out", until="documents", shard_size="10kB")
+    Path("in/private.jsonl").unlink()
+    build(RECIPE, "in", "out", until="documents")
+    assert files_holding("out", "marmalade") == []
+
+
+def delivering(path="kept/result.jsonl"):
+    export = {"data_juicer_export": {"export_path": os.path.abspath(path), "after": "noop"}}
+    return RECIPE | {"steps": [*RECIPE["steps"], export]}
+
+
+@pytest.mark.parametrize("withdrawn", [False, True])
+def test_an_export_that_the_user_has_replaced_is_theirs(withdrawn):
+    build(delivering(), "in", "out")
+    Path("kept/result.jsonl").write_text("mine")
+    if withdrawn:
+        Path("in/near.jsonl").unlink()
+    with pytest.raises(BuildFailed, match="in the way"):
+        build(delivering(), "in", "out")
+    assert Path("kept/result.jsonl").read_text() == "mine"
+
+
+def test_a_delivered_export_outlives_its_step_even_if_that_run_is_stopped(monkeypatch):
+    build(delivering(), "in", "out")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr("resources.tidying.Tidier.note_files", lambda *_: sys.exit())
+        build(RECIPE, "in", "out", allow_deletion=True)
+    build(RECIPE, "in", "out", allow_deletion=True)
+    assert Path("kept/result.jsonl").exists()

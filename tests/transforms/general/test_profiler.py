@@ -55,7 +55,7 @@ def test_words_that_data_prep_kit_does_not_fuse_have_its_counts(tmp_path):
 
 
 def test_the_table_is_sorted_across_buckets(tmp_path, monkeypatch):
-    monkeypatch.setattr("resources.kinds.whole.MERGE_ROWS", 1)
+    monkeypatch.setattr("resources.shuffle.tasks.MERGE_ROWS", 1)
     chance = random.Random(0)
     texts = [" ".join(f"w{int(chance.paretovariate(0.1))}" for _ in range(100)) for _ in range(600)]
     write_texts(tmp_path / "in" / "a.jsonl", texts)

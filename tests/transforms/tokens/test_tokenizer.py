@@ -21,7 +21,8 @@ load = cache(Tokenizer)
 
 @cache
 def library(name):
-    return tokenizers.Tokenizer.from_file(str(load(name).path)).compile()
+    loaded = tokenizers.Tokenizer.from_file(str(load(name).path))
+    return loaded.compile() if hasattr(loaded, "compile") else loaded  # New in tokenizers 1.0.
 
 
 def ids(tokenizer, *texts):

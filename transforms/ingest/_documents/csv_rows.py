@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from transforms.ingest._documents.files import BUFFER_BYTES
-from transforms.ingest._documents.reader import Quoting
+from transforms.ingest._documents.options import Quoting
 
 # Before Python 3.11.5, a possessive group keeps part of a failed try unless `|(?!)` ends it.
 _DOUBLED = r'[^"]*+(?:""[^"]*+|(?!))*+'

@@ -9,7 +9,7 @@ from itertools import count, zip_longest
 from transforms.errors import MalformedInput
 from transforms.ingest._documents.json_cursor import TOO_LARGE, Cursor, DamagedJson
 from transforms.ingest._documents.json_types import MAX_FIELDS
-from transforms.ingest._documents.reader import Options
+from transforms.ingest._documents.options import Options
 from transforms.ingest._documents.text_columns import names_text
 
 MAX_HELD_BYTES = 1 << 30

@@ -6,24 +6,19 @@ from base64 import b64encode
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
 from transforms.columns import BATCH_BYTES, BATCH_ROWS, IDENTITY, POSITION
 from transforms.errors import MalformedInput
 from transforms.ingest._documents.files import estimated_bytes
+from transforms.ingest._documents.options import Options
 from transforms.source import Extent, InputFile, Inspection, Part, Skipped
 
-if TYPE_CHECKING:
-    from transforms.ingest.documents import Documents
-
-Options: TypeAlias = "Documents"
 Record = tuple[int, dict[str, Any]]
 """A position and the fields there."""
 Item = TypeVar("Item")
-Quoting = bool | Literal["backslash", "escaped"]
-JsonLayout = Literal["records", "columns", "index"]
 
 SLOT_BYTES = 8
 """What a field takes in Arrow even where it is null."""
