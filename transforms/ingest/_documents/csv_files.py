@@ -14,15 +14,8 @@ import pyarrow as pa
 from transforms.errors import MalformedInput
 from transforms.ingest._documents.csv_rows import Dialect, Row, Rows
 from transforms.ingest._documents.files import BUFFER_BYTES, Suffixes, open_text, read_head
-from transforms.ingest._documents.reader import (
-    Quoting,
-    Reader,
-    Record,
-    Records,
-    batches,
-    check_names,
-    rows_at_once,
-)
+from transforms.ingest._documents.options import Quoting
+from transforms.ingest._documents.reader import Reader, Record, Records, batches, check_names, rows_at_once
 from transforms.ingest._documents.text_columns import names_text
 from transforms.source import Inspection, Part, Skipped
 
