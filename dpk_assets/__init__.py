@@ -20,10 +20,15 @@ if TYPE_CHECKING:
     from transforms.base import Filter as Filter
     from transforms.base import Mapper as Mapper
     from transforms.base import Verdict as Verdict
+    from transforms.composing import Composer as Composer
+    from transforms.composing import Token as Token
     from transforms.corpus import CorpusFilter as CorpusFilter
     from transforms.errors import MalformedInput as MalformedInput
     from transforms.errors import UsageError as UsageError
     from transforms.export import Export as Export
+    from transforms.merging import Merger as Merger
+    from transforms.side import SideInput as SideInput
+    from transforms.source import Choice as Choice
     from transforms.source import Extent as Extent
     from transforms.source import Inspection as Inspection
     from transforms.source import Skipped as Skipped
@@ -34,10 +39,13 @@ _NAMES = {
     "dpk_assets.summary": ["BuildFailed", "Summary"],
     "resources.runtimes.dagster_resources": ["PythonRuntime", "RayRuntime", "SparkRuntime"],
     "transforms.base": ["Annotator", "Context", "Filter", "Mapper", "Verdict"],
+    "transforms.composing": ["Composer", "Token"],
+    "transforms.merging": ["Merger"],
+    "transforms.side": ["SideInput"],
     "transforms.corpus": ["CorpusFilter"],
     "transforms.errors": ["MalformedInput", "UsageError"],
     "transforms.export": ["Export"],
-    "transforms.source": ["Extent", "Inspection", "Skipped", "Source"],
+    "transforms.source": ["Choice", "Extent", "Inspection", "Skipped", "Source"],
 }
 _HOMES = {name: module for module, names in _NAMES.items() for name in names}
 __all__ = list(_HOMES)

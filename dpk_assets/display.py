@@ -91,10 +91,13 @@ def _show_deletions(summary: Summary, withdraw: str, delete: str) -> None:
 
 
 def _show_errors(summary: Summary) -> None:
-    for error in summary.errors[:MOST_ERRORS_SHOWN]:
-        say(f"Error in {error.step}: {f'{error.source}: ' if error.source else ''}{error.message}", "red")
-    if len(summary.errors) > MOST_ERRORS_SHOWN:
-        say(f"... and {len(summary.errors) - MOST_ERRORS_SHOWN} more errors; --json lists all.", "red")
+    sources: dict[tuple[str, str], list[str]] = {}
+    for error in summary.errors:
+        sources.setdefault((error.step, error.message), []).extend(filter(None, [error.source]))
+    for (step, message), names in list(sources.items())[:MOST_ERRORS_SHOWN]:
+        say(f"Error in {step}: {f'{name_some(names, 3)}: ' if names else ''}{message}", "red")
+    if len(sources) > MOST_ERRORS_SHOWN:
+        say(f"... and {len(sources) - MOST_ERRORS_SHOWN} more errors; --json lists all.", "red")
 
 
 def _funnel(summary: Summary) -> Table:

@@ -16,7 +16,7 @@ from resources.graph.step import HARDWARE_OPTIONS
 from transforms import registry
 from transforms.base import Transform
 
-ROLES = ("Source", "Mapper", "Filter", "Annotator", "Corpus-wide step", "Export")
+ROLES = ("Source", "Mapper", "Filter", "Annotator", "Corpus-wide step", "Merger", "Export")
 
 
 @dataclass(frozen=True)

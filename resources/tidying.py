@@ -33,6 +33,7 @@ class Tidier:
         # Now, and not when each step gets its turn, which `--until` or a failure may keep from coming.
         tainted = {*plan.catalog.vacated, *([WHOLE] if plan.catalog.withdrawn else [])}
         for unit in [unit for unit in plan.manifests if unit.shard in tainted]:
+            delivered.update(plan.manifests[unit].locations())
             plan.discard(unit, everywhere=True)
         # A file in another folder is the user's by now, and goes only for the sake of a withdrawal.
         orphans = self._noted - _owners(plan).keys() - delivered

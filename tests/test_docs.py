@@ -49,12 +49,15 @@ def folder(tmp_path, monkeypatch):
     write_zip(tmp_path / "repos" / "repo.zip", {"setup.py": "from setuptools import setup\n\nsetup()\n"})
     records = {
         "corpus": json.dumps({"text": prose(1)[0]}),
+        "pages": '{"url": "https://example.org/", "contents": "A page."}',
+        "benchmarks": '{"question": "How many rolls did the baker sell in April and May together?"}',
         "documents": '{"size": 1}',
         "prompts": '{"question": "What is 2+2?", "answer": 4}',
     }
     for name, record in records.items():
         (tmp_path / name).mkdir()
         (tmp_path / name / "rows.jsonl").write_text(record)
+    (tmp_path / "blocked.txt").write_text("example.com")
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
@@ -78,9 +81,9 @@ def test_each_run_is_a_valid_call_and_local_ones_work(folder, command):
     arguments = dpk.commands["run"].make_context("run", shlex.split(command, comments=True)[2:]).params
     flags = PipelineFlags(**{name: arguments[name] for name in PipelineFlags.__annotations__})
     flags.bind()
-    # Clusters and the vision models have suites of their own.
-    if not flags.runtime and flags.recipe != "image_text":
-        model = {"lang_id.model_url": LID_176} if flags.recipe == "language" else {}
+    # Clusters, the vision models and other tokenizers' markers have suites of their own.
+    if not flags.runtime and flags.recipe != "image_text" and "Qwen" not in command:
+        model = {"lang_id.model_url": LID_176} if flags.recipe in ("language", "web") else {}
         summary = build(flags.recipe, flags.input, flags.output, options=flags.options | model)
         assert (summary.steps[0].rows_out, summary.errors) == (1, [])
 

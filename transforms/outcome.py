@@ -77,12 +77,13 @@ def _check_columns(verdict: Verdict, batch: pa.Table, schema: pa.Schema) -> None
     for name, values in verdict.columns.items():
         if name in (SOURCE, POSITION):
             raise ValueError(f"the column '{name}' identifies documents and cannot be changed")
-        if name not in schema.names:
+        if schema.get_field_index(name) < 0:
             raise ValueError(f"the column '{name}' is not declared in adds()")
         if len(values) != len(batch):
             raise ValueError(f"the column '{name}' has {len(values)} values for {len(batch)} rows")
+    given = {*verdict.columns, *batch.schema.names}
     for name in schema.names:
-        if name not in verdict.columns and name not in batch.schema.names:
+        if name not in given:
             raise ValueError(f"the column '{name}' is declared in adds() but was given no values")
 
 

@@ -25,6 +25,9 @@ from transforms.errors import UsageError, did_you_mean, one_line
 
 BUILT_IN_FOLDER = Path(__file__).parent / "built_in"
 
+_READER = {"documents": {"require_text": False}}
+"""For a transform that runs alone. It asks for text, and so takes `text` for `contents`, if that one does."""
+
 RecipeLike = str | PathLike[str] | Mapping[str, Any]
 
 
@@ -68,6 +71,10 @@ def load_recipe(
     if not entries:
         raise UsageError(f"Recipe '{stem}' has no steps.")
     transforms = {entry.name: _transform(entry, file.text_column) for entry in entries}
+    if any(step is _READER for step in file.steps):
+        reader, step = transforms.values()
+        if step.text_column == reader.text_column and step.text_column in step.needs():
+            transforms["documents"] = reader.model_copy(update={"require_text": True})
     steps: list[Step] = []
     for entry in entries:
         steps.append(_step(entry, transforms[entry.name], steps))
@@ -114,7 +121,7 @@ def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
         ".py:" in text or text.endswith(".py") or text in registry.names()
     ):
         reference = registry.find(text)
-        reader = [] if _is_source(reference.load()) else [{"documents": {"require_text": False}}]
+        reader = [] if _is_source(reference.load()) else [_READER]
         return {"steps": [*reader, text]}, Path(), default_name(reference)
     if not path.is_file():
         hint = did_you_mean(text, [*built_in_recipes(), *registry.names()], "built-in names")

@@ -1,7 +1,6 @@
 import pyarrow.compute as pc
 
-from dpk_assets import Filter, Verdict
-from transforms.side import SideInput
+from dpk_assets import Filter, SideInput, Verdict
 
 
 class OptedOut(Filter):

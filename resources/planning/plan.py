@@ -95,7 +95,8 @@ class Plan:
             case Scope.INPUTS:
                 return self.catalog.digests.__getitem__
             case Scope.SAME_SHARD:
-                return lambda shard: read(Unit(*dependency.on[0], shard))[1]
+                (on,) = dependency.on
+                return lambda shard: read(Unit(*on, shard))[1]
             case Scope.FACT:
                 common = self._fact(step, cause)
             case Scope.ALL_SHARDS:

@@ -70,12 +70,8 @@ def test_it_is_explained_before_any_run(enter, project):
 
 def test_explaining_works_out_no_fingerprint_with_todays_code(enter, monkeypatch):
     enter("numbered")
-    monkeypatch.setattr(
-        "resources.store.catalog.Part",
-        lambda *place: type(
-            "Part", (), dict(zip(("index", "count", "first_position"), place, strict=True))
-        )(),
-    )
+    monkeypatch.setattr("resources.store.catalog.digest", lambda _: "of another form")
+    monkeypatch.setattr("resources.graph.step.digest", lambda _: "of another form")
     assert story("out", "lamp.py")["fate"] == "kept"
 
 

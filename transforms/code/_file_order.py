@@ -26,7 +26,7 @@ def by_folder(path: str) -> tuple[list[str], str]:
 def dependencies_first(
     paths: Sequence[str], languages: Sequence[str | None], imports: Sequence[Sequence[str]]
 ) -> list[int]:
-    """The top's README and build files, and documentation; then files after what they import; then the rest."""
+    """The top's README and build files, and documentation; files after what they import; the rest."""
     needs = dependencies(paths, languages, imports)
     linked = {number for number, needed in enumerate(needs) if needed}.union(*needs)
     files = sorted(range(len(paths)), key=lambda number: by_folder(paths[number]))

@@ -9,7 +9,8 @@ from html import unescape
 from html.entities import html5
 from math import inf
 
-_ATTRIBUTES = r"""(?:[\s/]*+[^\s/>][^\s/=>]*+(?:\s*+=++\s*+(?:"[^"]*+"|'[^']*+'|[^>\s]*+))?+)*+"""
+# Before Python 3.11.5, a possessive group keeps part of a failed try unless `|(?!)` ends it.
+_ATTRIBUTES = r"""(?:[\s/]*+[^\s/>][^\s/=>]*+(?:\s*+=++\s*+(?:"[^"]*+"|'[^']*+'|[^>\s]*+)|(?!))?+|(?!))*+"""
 _MARKUP = re.compile(
     rf"""<(?:
         (?P<start>[a-zA-Z][^\t\n\r\f />]*+) {_ATTRIBUTES} (?P<tail>[\s/]*+) (?:>|\Z)

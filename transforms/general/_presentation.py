@@ -46,13 +46,13 @@ class Presenter:
             source = source.parent
         names = [name for name in asset.schema.names if name not in IDENTITY.names]
         self._source_schema = source.schema
-        self._inputs = [name for name in self._source_schema.names if name in names and name not in HASHES]
+        present = set(names).difference(HASHES)
+        self._inputs = [name for name in self._source_schema.names if name in present]
         self._hashes = [name for name in names if name in HASHES]
         # The source puts the identity columns last, so what follows them was added, whatever it is called.
         added = asset.schema.names[asset.schema.get_field_index(POSITION) + 1 :]
-        self._stats = [
-            name for name in names if name not in HASHES and (name in added or name not in self._inputs)
-        ]
+        measured = present - set(self._inputs).difference(added)
+        self._stats = [name for name in names if name in measured]
         # A statistic such as `lang` takes the place of an input column of that name, in the assets alone.
         self._displaced = [name for name in self._inputs if name in self._stats]
         self._originals = Finder(source.batches(self._displaced))

@@ -14,11 +14,12 @@ DIRECTIVE = r"""(?:
     | //(?:go:|[ ]?\+build|/[ ]?<|[ ]@(?:flow|ts-))
     | --\[=*\[
 )"""
+# Before Python 3.11.5, a possessive group keeps part of a failed try unless `|(?!)` ends it.
 COMMENT = rf"""
     /\*(?s:.*?)\*/ | --\[(?P<level>=*)\[(?s:.*?)\](?P=level)\]
-    | (?:[ \t]*+(?!{DIRECTIVE})//{LINE})++
-    | (?:[ \t]*+(?!{DIRECTIVE})--{LINE})++
-    | (?:[ \t]*+(?!{DIRECTIVE})\#(?=[\s\#]|[-*=~]{{3}}|(?i:copyright)|\Z){LINE})++
+    | (?:[ \t]*+(?!{DIRECTIVE})//{LINE}|(?!))++
+    | (?:[ \t]*+(?!{DIRECTIVE})--{LINE}|(?!))++
+    | (?:[ \t]*+(?!{DIRECTIVE})\#(?=[\s\#]|[-*=~]{{3}}|(?i:copyright)|\Z){LINE}|(?!))++
 """
 PREAMBLE = rf"""
     <\?php\b | \"{{3}}(?s:.*?)\"{{3}}

@@ -17,10 +17,11 @@ PLAIN = rf"(?:[-0-9A-Za-z_.~:/?#@!$&*+,;=%^]++|{WORD}|(?<=\w)'(?=\w))"
 # Chinese, Thai or Korean prose follows a link with no space, so its letters must be a whole part of the path.
 NATIVE = rf"(?<=[/=#_:-])[{UNSPACED}]++(?=[-/?#&=_.\s\"')\]<>]|$)"
 INNER = rf"(?:{PLAIN}|[{UNSPACED}])"
-BRACKETS = rf"\((?:{INNER}|\({INNER}*+\))*+\)|(?<!/)\[{INNER}*+\](?!\()|\{{{INNER}*+\}}"
-AUTHORITY = rf"(?:[-0-9A-Za-z_.:@%+$~*]++|{WORD}|(?<=[/@])\[[0-9A-Fa-f:.]++\]|\$?\{{{INNER}*+\}})*+"
-REST = re.compile(rf"{AUTHORITY}(?:(?=[/?#])(?:{PLAIN}|{NATIVE}|{BRACKETS})*+)?")
-PATH = re.compile(rf"(?:{PLAIN}|{NATIVE}|{BRACKETS})*+")
+# Before Python 3.11.5, a possessive group keeps part of a failed try unless `|(?!)` ends it.
+BRACKETS = rf"\((?:{INNER}|\({INNER}*+\)|(?!))*+\)|(?<!/)\[{INNER}*+\](?!\()|\{{{INNER}*+\}}"
+AUTHORITY = rf"(?:[-0-9A-Za-z_.:@%+$~*]++|{WORD}|(?<=[/@])\[[0-9A-Fa-f:.]++\]|\$?\{{{INNER}*+\}}|(?!))*+"
+REST = re.compile(rf"{AUTHORITY}(?:(?=[/?#])(?:{PLAIN}|{NATIVE}|{BRACKETS}|(?!))*+)?")
+PATH = re.compile(rf"(?:{PLAIN}|{NATIVE}|{BRACKETS}|(?!))*+")
 ENDS_SENTENCE = ".,;:!?*"
 GLUED_SCHEME = re.compile(r"(?<![+])(?:https?|(?<![st])ftps?)://$", re.IGNORECASE)
 NOT_HOSTS = frozenset({"asp.net", "vb.net", "ado.net"})

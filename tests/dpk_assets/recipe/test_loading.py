@@ -3,6 +3,7 @@ import pytest
 from dpk_assets import UsageError
 from dpk_assets.recipe.loading import built_in_recipes, load_recipe
 from dpk_assets.recipe.options import parse_settings
+from tests.pipeline_kit import build, rows, write_texts
 
 RECIPE = """\
 name: mine
@@ -101,3 +102,10 @@ def test_a_recipe_past_a_limit_is_refused_in_a_short_line(tmp_path, text):
     with pytest.raises(UsageError, match=r"passes a limit|longer than") as refusal:
         load_recipe(tmp_path / "recipe.yaml")
     assert len(str(refusal.value)) < 400
+
+
+def test_a_transform_alone_takes_text_for_contents_unless_it_names_that_column(tmp_path):
+    write_texts(tmp_path / "in" / "a.jsonl", ["same", "same"], column="text")
+    for column, options in (("contents", {}), ("text", {"ededup.text_column": "text"})):
+        build("ededup", tmp_path / "in", tmp_path / column, options=options)
+        assert rows(tmp_path / column, "ededup")[column].to_pylist() == ["same"]

@@ -1,5 +1,7 @@
 """One suite for the three runtimes. Each starts once, privately."""
 
+import random
+
 import pytest
 
 from dpk_assets import BuildFailed, PythonRuntime, RayRuntime, SparkRuntime
@@ -15,6 +17,8 @@ from tests.resources.runtimes.runtime_kit import (
     write_troubled,
 )
 from tests.transforms.chat.chat_kit import sums, write_jsonl
+from tests.transforms.dedup.test_spans import BOTH, random_texts
+from tests.transforms.screening.screening_kit import github_token
 from tests.transforms.text.fasttext_kit import LID_176
 
 pytestmark = pytest.mark.slow
@@ -45,6 +49,7 @@ def write_questions(folder):
 
 INPUTS = {
     "code": write_repositories,
+    "repos": write_repositories,
     "language": lambda folder: write_prose(folder, 200),
     "rl": write_questions,
 }
@@ -85,6 +90,37 @@ def test_a_built_in_recipe_gives_the_same_assets_and_ledgers(runtime, recipe, re
     assert dataset(tmp_path) == expected
     assert exported(tmp_path) == exported(references / recipe / "out")
     assert all(table for name, table in expected.items() if "dedup" in name or not name.startswith("_"))
+
+
+def test_side_inputs_and_redaction_give_the_same_rows(runtime, tmp_path):
+    task = "How many rolls did the baker sell in April and May together?"
+    texts = [f"key {github_token()} of jo@corp.io at host 5.6.7.8", task, "plain", "listed"]
+    for name in "ab":
+        write_jsonl(
+            tmp_path / f"in/{name}.jsonl", [{"contents": t, "url": f"http://{t[0]}.org/"} for t in texts]
+        )
+    (tmp_path / "sites.txt").write_text("l.org")
+    write_jsonl(tmp_path / "quiz.jsonl", [{"question": task}])
+    steps = [
+        {"url_filter": {"domains": str(tmp_path / "sites.txt")}},
+        "pii_redactor",
+        {"decontaminate": {"against": str(tmp_path / "quiz.jsonl")}},
+    ]
+    summary = build_on(runtime, {"steps": ["documents", *steps]}, tmp_path / "in", tmp_path / "out")
+    build({"steps": ["documents", *steps]}, tmp_path / "in", tmp_path / "here")
+    assert [step.removed for step in summary.steps] == [0, 2, 0, 2]
+    assert summary["pii_redactor"].stats["changed"] == 2
+    assert dataset(tmp_path / "out") == dataset(tmp_path / "here")
+
+
+def test_repeated_spans_are_cut_alike(runtime, tmp_path):
+    for number in range(2):
+        write_texts(tmp_path / f"in/{number}.jsonl", random_texts(random.Random(number), 40))
+    recipe = {"steps": ["documents", *BOTH]}
+    summary = build_on(runtime, recipe, tmp_path / "in", tmp_path / "out", shard_size=4000)
+    build(recipe, tmp_path / "in", tmp_path / "here")
+    assert all(step.stats["changed"] for step in summary.steps[1:])
+    assert dataset(tmp_path / "out") == dataset(tmp_path / "here")
 
 
 def test_a_users_corpus_wide_step_runs(runtime, tmp_path):

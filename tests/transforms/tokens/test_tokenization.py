@@ -34,7 +34,8 @@ def test_data_prep_kits_edge_case_but_for_the_special_token():
 def test_tokens_decode_to_the_text_and_describe_their_tokenizer():
     texts = ["def f():\r\n\treturn '<|endoftext|>'\n", "数据 😀"]
     rows = apply(DEFAULT, {"contents": texts}).rows
-    library = tokenizers.Tokenizer.from_file(str(DEFAULT.encoder.path)).compile()
+    library = tokenizers.Tokenizer.from_file(str(DEFAULT.encoder.path))
+    library = library.compile() if hasattr(library, "compile") else library  # From tokenizers 1.0.
     assert [library.decode(ids) for ids in rows["tokens"].to_pylist()] == texts
     assert rows.schema.names == ["tokens", "document_length", "token_count", "dpk_source", "dpk_position"]
     assert rows.schema.field("tokens").metadata == {

@@ -17,12 +17,16 @@ from transforms.shared.tokenizer import Tokenizer
 GPT2, SMOL = "openai-community/gpt2", "HuggingFaceTB/SmolLM2-135M"
 BERT, T5 = "google-bert/bert-base-uncased", "google-t5/t5-small"
 load = cache(Tokenizer)
+UNCUT = {"truncation": None} if hasattr(tokenizers.Tokenizer, "compile") else {}  # From tokenizers 1.0.
 
 
 @cache
 def library(name):
     loaded = tokenizers.Tokenizer.from_file(str(load(name).path))
-    return loaded.compile() if hasattr(loaded, "compile") else loaded  # New in tokenizers 1.0.
+    if UNCUT:
+        return loaded.compile()
+    loaded.no_truncation()
+    return loaded
 
 
 def ids(tokenizer, *texts):
@@ -33,7 +37,7 @@ def ids(tokenizer, *texts):
 @settings(max_examples=40)
 @given(texts=st.lists(st.none() | st.text() | st.text("ab \n1", min_size=300), max_size=5))
 def test_ids_and_counts_are_the_librarys(name, texts):
-    expected = [library(name).encode(text or "", truncation=None).ids for text in texts]
+    expected = [library(name).encode(text or "", **UNCUT).ids for text in texts]
     assert ids(load(name), *texts) == expected
     assert load(name).count(pa.array(texts, pa.large_string())).tolist() == list(map(len, expected))
 
@@ -50,7 +54,7 @@ def test_a_long_text_has_the_same_ids_in_pieces_as_whole(name, monkeypatch):
         "it's e\u0301  \n\n" * 700,
         "1,22," * 900,
     ]
-    expected = [library(name).encode(text, truncation=None).ids for text in texts]
+    expected = [library(name).encode(text, **UNCUT).ids for text in texts]
     assert ids(load(name), *texts) == expected
     assert load(name).count(pa.array(texts)).tolist() == list(map(len, expected))
 
