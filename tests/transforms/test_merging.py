@@ -13,15 +13,14 @@ from dpk_assets.explain.report.facts import Facts
 from dpk_assets.explain.why.answer import why
 from dpk_assets.explain.why.narration import narrate
 from tests.pipeline_kit import build, ledger, rows, write_texts, write_zip
+from tests.transform_kit import ROOT
 from tests.transforms.code.repository_kit import STARCODER, shown, tokenizer
 from transforms.shared.tokenizer import Tokenizer
 from transforms.tokens._marked import encode_marked
 
 MINE = """
 import pyarrow as pa
-from dpk_assets import Mapper
-from transforms.composing import Composer, Token
-from transforms.merging import Merger
+from dpk_assets import Composer, Mapper, Merger, Token
 
 
 class Threads(Merger):
@@ -92,6 +91,14 @@ def test_a_merger_joins_rows_across_inputs(run, tmp_path):
     assert (summary.errors, summary["threads"].merged) == ([], 1)
     shown_columns = {column.header: list(column.cells)[1] for column in _funnel(summary).columns}
     assert [shown_columns[name] for name in ("removed", "merged", "top reasons")] == ["", "1", ""]
+
+
+def test_the_example_joins_each_files_cues(tmp_path):
+    example = ROOT / "examples" / "other_kinds"
+    steps = [f"{example}/subtitles.py:Subtitles", f"{example}/transcripts.py:Transcripts"]
+    build({"steps": steps}, example / "data", tmp_path)
+    first, _ = rows(tmp_path, "transcripts")["contents"].to_pylist()
+    assert first == "- The ferry leaves at noon.\n- Bring the map.\n"
 
 
 def test_only_the_tokens_that_a_composer_placed_are_real(run, tokenization, tmp_path):
