@@ -5,13 +5,10 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from transforms.code import _spdx
 from transforms.code._license_phrases import license_of_notice, restricted_in
-from transforms.frames import pl
 
 CANDIDATE_SHARE = 0.75
 """A reference is a candidate if this share of its 3-grams occurs."""
@@ -19,9 +16,10 @@ ACCEPTED_SHARE = 0.4
 """The best is accepted if what it newly explains, less what it misses, is this share of its size."""
 NOTICE_WORDS = 200
 """A longer file that matches no text has terms of its own, whichever licence it names."""
-_COPYRIGHT_LINE = r"(?m)^\W*(?:copyright\W{0,4}(?:c\)|©|\d)|©|\(c\) *\d).{0,120}$"
+_COPYRIGHT_LINE = re.compile(
+    r"\n[ \t#*/>-]{0,40}+(?:copyright\W{0,4}(?:c\)|©|\d)|©|\(c\) *\d).{0,120}(?=\n|\Z)"
+)
 _TO_SPACES = bytes(byte if bytes([byte]).isalnum() else ord(" ") for byte in range(256))
-_TEXTS_AT_ONCE = 32
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -43,7 +41,7 @@ _NUMBER_MASK = np.uint64((1 << 12) - 1)
 
 @lru_cache(256)
 def read_license(text: str) -> Reading:
-    words = _words([text])[0]
+    words = _words(text)
     # Terms in another script are not read, but their length counts.
     unread = (len(text.encode()) - len(text)) // 4
     grams = _grams(words)
@@ -95,28 +93,20 @@ def _matches(grams: NDArray[np.uint64]) -> tuple[list[str], NDArray[np.bool_]]:
 def _index() -> _Index:
     references = _spdx.texts()
     # Many copies of Apache's and GNU's licences leave out the appendix.
-    texts = [text.partition("END OF TERMS AND CONDITIONS")[0] for text in references.values()]
-    pieces = []
-    for first in range(0, len(texts), _TEXTS_AT_ONCE):
-        words = _words(texts[first : first + _TEXTS_AT_ONCE])
-        owners = np.repeat(np.arange(first, first + len(words), dtype=np.uint64), words.list.len().to_numpy())
-        pieces.append((_grams(words.explode().drop_nulls()) | owners[2:])[owners[2:] == owners[:-2]])
-    entries = np.concatenate(pieces)
+    terms = (text.partition("END OF TERMS AND CONDITIONS")[0] for text in references.values())
+    grams = [np.unique(_grams(_words(text))) | np.uint64(number) for number, text in enumerate(terms)]
+    entries = np.concatenate(grams)
     entries.sort()
-    entries = entries[np.append(True, entries[1:] != entries[:-1])]
-    sizes = np.bincount((entries & _NUMBER_MASK).astype(np.int64), minlength=len(references))
-    return _Index(list(references), sizes, entries)
+    return _Index(list(references), np.array([len(each) for each in grams]), entries)
 
 
-def _words(texts: list[str]) -> pl.Series:
+def _words(text: str) -> list[str]:
     """Runs of ASCII letters and digits."""
-    lowered = pl.Series(texts, dtype=pl.String).str.to_lowercase().str.replace_all(_COPYRIGHT_LINE, "")
-    spaced = [
-        text.encode().translate(_TO_SPACES).strip() for text in lowered.str.replace_all("licenc", "licens")
-    ]
-    return pl.Series(pc.ascii_split_whitespace(pa.array(spaced, pa.string())))
+    lowered = _COPYRIGHT_LINE.sub("", "\n" + text.lower()).replace("licenc", "licens")
+    return lowered.encode().translate(_TO_SPACES).decode().split()
 
 
-def _grams(words: pl.Series) -> NDArray[np.uint64]:
-    hashes: NDArray[np.uint64] = words.hash().to_numpy()
+def _grams(words: list[str]) -> NDArray[np.uint64]:
+    """Python's hash differs between processes, and so these are never stored."""
+    hashes = np.fromiter(map(hash, words), np.int64, len(words)).view(np.uint64)
     return ((hashes[:-2] * _ODD + hashes[1:-1]) * _ODD + hashes[2:]) & ~_NUMBER_MASK

@@ -31,7 +31,11 @@ class License(NamedTuple):
 @cache
 def known() -> dict[str, License]:
     """By each of its ids in lower case."""
-    rows = pq.ParquetFile(TABLE).read(["id", "other_ids", "category", "is_exception"]).to_pylist()
+    rows = (
+        pq.ParquetFile(TABLE)
+        .read(["id", "other_ids", "category", "is_exception"], use_threads=False)
+        .to_pylist()
+    )
     found = {SOME_BSD_ID.lower(): License(SOME_BSD_ID, PERMISSIVE)}
     for row in rows:
         only_grants = row["is_exception"] and row["category"] not in _RESTRICTING_EXCEPTIONS
@@ -45,7 +49,7 @@ def known() -> dict[str, License]:
 
 def texts() -> dict[str, str]:
     """The reference text of each licence that has one."""
-    table = pq.ParquetFile(TABLE).read(["id", "text"]).drop_null()
+    table = pq.ParquetFile(TABLE).read(["id", "text"], use_threads=False).drop_null()
     return dict(zip(table["id"].to_pylist(), table["text"].to_pylist(), strict=True))
 
 
