@@ -2,10 +2,16 @@
 
 import sys
 
-from benchmarks.peers import code_recipe, fuzzy_dedup, text_operators
+from benchmarks.peers import code_recipe, fuzzy_dedup, text_operators, web_recipe
 from benchmarks.report import main
 
-ROWS = {"code": code_recipe.compare, "fuzzy-dedup": fuzzy_dedup.compare, "text": text_operators.compare}
+ROWS = {
+    "code": code_recipe.compare,
+    "fuzzy-dedup": fuzzy_dedup.compare,
+    "text": text_operators.compare,
+    "web": web_recipe.compare,
+    "extraction": web_recipe.extraction,
+}
 
 if __name__ == "__main__":
     sys.exit(main("peers", __doc__, ROWS, megabytes=500))

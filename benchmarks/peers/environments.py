@@ -17,6 +17,23 @@ REQUIREMENTS = {
         "pyarrow<22",
     ],
     "datatrove": ["datatrove==0.10.1", "orjson", "pyarrow", "regex", "tokenizers", "xxhash<4"],
+    "fineweb": [
+        "datatrove==0.10.1",
+        "fasteners",
+        "fasttext-numpy2-wheel",
+        "faust-cchardet",
+        "lxml_html_clean",
+        "orjson",
+        "pyahocorasick",
+        "python-magic",
+        "regex",
+        "spacy",
+        "tldextract",
+        "tokenizers",
+        "trafilatura==1.11.0",
+        "warcio",
+        "xxhash<4",
+    ],
     # All that it would otherwise install while it runs. It imports Ray, but never starts it.
     "data-juicer": [
         "py-data-juicer==1.6.1",

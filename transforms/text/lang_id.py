@@ -7,11 +7,10 @@ from typing import ClassVar, Literal
 
 import numpy as np
 import pyarrow as pa
-from pydantic import Field
+from pydantic import Field, field_validator
 
-from transforms.base import Annotator, Context, LocalPath
-from transforms.columns import Values
-from transforms.errors import UsageError
+from transforms.base import Context, Filter, LocalPath, Threshold, Verdict
+from transforms.errors import UsageError, did_you_mean
 from transforms.models import file_digest
 from transforms.shared.fasttext_models import DEFAULT_MODEL, REQUIRES, FastText, in_lower_case
 
@@ -21,8 +20,8 @@ MOST_CAPITALS = 0.1
 """fastText learnt from ordinary case. A text with a greater share of capitals misleads it, and is lowered."""
 
 
-class LangId(Annotator):
-    """Adds each text's language and the model's confidence, with fastText.
+class LangId(Filter):
+    """Adds each text's language and the model's confidence, with fastText, and can keep some languages only.
 
     The language is a BCP 47 tag, and the score a probability rounded down to three decimals. Both are
     null for a null or blank text. The default model is lid.176.ftz: 1 MB, 176 languages, CC BY-SA 3.0.
@@ -33,6 +32,10 @@ class LangId(Annotator):
     aliases: ClassVar[Mapping[str, str]] = {"content_column_name": "text_column"}
     operational: ClassVar[frozenset[str]] = frozenset({"model_credential"})
 
+    languages: list[str] = Field(default_factory=list)
+    """The languages to keep, such as `[en, de]`. Empty means all."""
+    language_threshold: float = Field(0, ge=0, le=1)
+    """The least score to keep."""
     model_kind: Literal["fasttext"] = "fasttext"
     """The kind of model."""
     model_url: LocalPath = DEFAULT_MODEL
@@ -50,6 +53,13 @@ class LangId(Annotator):
     output_score_column_name: str = "score"
     """The column for the score."""
 
+    @field_validator("languages", mode="before")
+    @classmethod
+    def _as_list(cls, languages: object) -> object:
+        """YAML reads Norwegian's `no` as false."""
+        listed = [] if languages is None else languages if isinstance(languages, list) else [languages]
+        return ["no" if language is False else language for language in listed]
+
     def adds(self) -> Mapping[str, pa.DataType]:
         return {self.output_lang_column_name: pa.string(), self.output_score_column_name: pa.float64()}
 
@@ -61,14 +71,38 @@ class LangId(Annotator):
                 raise UsageError(f"the column '{name}' exists already. Set `{option}` to another name.")
 
     def state(self) -> Mapping[str, str]:
+        known = sorted(set(map(_language_tag, self._classifier.labels()))) if self.languages else []
+        for language in self.languages:
+            if not any(_is_within(tag, language) for tag in known):
+                hint = did_you_mean(language, known, "languages")
+                raise UsageError(f"the model knows no language '{language}'. {hint}")
         return {"model": file_digest(self._classifier.path)}
 
-    def annotate(self, batch: pa.Table, context: Context) -> Mapping[str, Values]:
+    def thresholds(self) -> list[Threshold]:
+        return [Threshold(self.output_score_column_name, self.language_threshold)] * bool(
+            self.language_threshold
+        )
+
+    def judge(self, batch: pa.Table, context: Context) -> Verdict:
         found = [self._identify(text) for text in batch[self.text_column].to_pylist()]
         languages, scores = zip(*found, strict=True)
         for language, documents in Counter(filter(None, languages)).items():
             context.count(language, documents)
-        return {self.output_lang_column_name: languages, self.output_score_column_name: scores}
+        columns = {self.output_lang_column_name: languages, self.output_score_column_name: scores}
+        if not (self.languages or self.language_threshold):
+            return Verdict(columns=columns)
+        unwanted = {tag for tag in set(languages) if not self._wants(tag)}
+        return Verdict(
+            remove=[tag in unwanted or (score or 0) < self.language_threshold for tag, score in found],
+            reason=["other_language" if tag in unwanted else "uncertain_language" for tag in languages],
+            detail=[f"its language is {tag or 'unknown'}" for tag in languages],
+            measure=[None if tag in unwanted else self.output_score_column_name for tag in languages],
+            value=[None if tag in unwanted else score for tag, score in found],
+            columns=columns,
+        )
+
+    def _wants(self, tag: str | None) -> bool:
+        return not self.languages or any(tag and _is_within(tag, language) for language in self.languages)
 
     def _identify(self, text: str | None) -> tuple[str | None, float | None]:
         sample = _sample((text or "").strip(), self.max_characters)
@@ -101,6 +135,11 @@ def _in_ordinary_case(text: str) -> str:
     lowered = in_lower_case(text)
     before, after = (np.frombuffer(each.encode("utf-32-le"), np.uint32) for each in (text, lowered))
     return lowered if np.count_nonzero(before != after) > 1 + MOST_CAPITALS * len(text) else text
+
+
+def _is_within(tag: str, language: str) -> bool:
+    """`zh` takes in `zh-Hans`."""
+    return f"{tag}-".startswith(f"{_language_tag(language)}-")
 
 
 @cache
