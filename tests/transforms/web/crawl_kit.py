@@ -130,3 +130,10 @@ def pdf(pages, trailer="", stream=None):
     size = len(objects) + 1
     end = f"trailer\n<</Size {size}/Root 1 0 R{trailer}>>\nstartxref\n{len(data)}\n%%EOF\n"
     return data + f"xref\n0 {size}\n{table}{end}".encode()
+
+
+def write_crawl(folder):
+    """Two WARC files that share pages, one of them cut off, and a PDF."""
+    (folder / "a.warc.gz").write_bytes(by_record(map(article, range(40))))
+    (folder / "cut.warc").write_bytes(b"".join(map(article, range(30, 50)))[:-100])
+    (folder / "report.pdf").write_bytes(pdf([["A short report."]]))

@@ -7,7 +7,16 @@ import pytest
 from tests.pipeline_kit import build, dataset, ledger, rows
 from tests.transform_kit import apply
 from tests.transforms.text.fasttext_kit import LID_176
-from tests.transforms.web.crawl_kit import article, by_record, page, paragraphs, record, response, url
+from tests.transforms.web.crawl_kit import (
+    article,
+    by_record,
+    page,
+    paragraphs,
+    record,
+    response,
+    url,
+    write_crawl,
+)
 from transforms.errors import UsageError
 from transforms.text.lang_id import LangId
 
@@ -54,6 +63,13 @@ def test_every_run_names_a_damaged_warc_and_keeps_its_sound_pages(tmp_path, shar
         assert error.source == "cut.warc.gz" and "cut off" in error.message
         assert rows(tmp_path / "out", "crawl")["url"].to_pylist() == list(map(url, range(11)))
     assert (len(list((tmp_path / "out/crawl").iterdir())) > 1) == (shard_size == 5000)
+
+
+def test_overlapping_crawls_give_each_page_once(tmp_path):
+    (tmp_path / "in").mkdir()
+    write_crawl(tmp_path / "in")
+    assert [error.source for error in web(tmp_path / "in", tmp_path / "out").errors] == ["cut.warc"]
+    assert ledger(tmp_path / "out", "ededup")["title"].to_pylist() == list(map(url, range(30, 40)))
 
 
 @pytest.mark.parametrize("seed", range(2))
