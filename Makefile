@@ -4,6 +4,7 @@ PYTEST = -m pytest --numprocesses 2 --dist loadfile
 # KenLM is built from source. Without a compiler, its tests skip.
 KENLM = $(if $(shell command -v c++),$(COMMA)perplexity)
 COMMA = ,
+QUICK_TOOLS = beautifulsoup4 openpyxl pandas playwright python-docx python-pptx
 QUICK_EXTRAS = ray,spark,s3,office,trafilatura$(KENLM)
 
 .PHONY: demo test quick test-torch test-oldest test-newest lint docs bench
@@ -28,7 +29,7 @@ test-newest: RESOLUTION = highest
 test-oldest test-newest: .venv/installed-for-tests
 	.venv/bin/uv venv --quiet --clear --python .venv/bin/python .venv-$@
 	.venv/bin/uv pip install --quiet --python .venv-$@ --resolution $(RESOLUTION) --editable ".[$(QUICK_EXTRAS)]"
-	.venv/bin/uv pip install --quiet --python .venv-$@ --editable ".[test]" beautifulsoup4 pandas playwright
+	.venv/bin/uv pip install --quiet --python .venv-$@ --editable ".[test]" $(QUICK_TOOLS)
 	.venv-$@/bin/python $(PYTEST) --ignore tests/with_torch --ignore tests/deploy -m "not slow"
 
 lint: .venv/installed-for-tests

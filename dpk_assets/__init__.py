@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from transforms.base import Filter as Filter
     from transforms.base import Mapper as Mapper
     from transforms.base import Verdict as Verdict
+    from transforms.by_input import InputAnnotator as InputAnnotator
     from transforms.composing import Composer as Composer
     from transforms.composing import Token as Token
     from transforms.corpus import CorpusFilter as CorpusFilter
@@ -39,6 +40,7 @@ _NAMES = {
     "dpk_assets.summary": ["BuildFailed", "Summary"],
     "resources.runtimes.dagster_resources": ["PythonRuntime", "RayRuntime", "SparkRuntime"],
     "transforms.base": ["Annotator", "Context", "Filter", "Mapper", "Verdict"],
+    "transforms.by_input": ["InputAnnotator"],
     "transforms.composing": ["Composer", "Token"],
     "transforms.merging": ["Merger"],
     "transforms.side": ["SideInput"],

@@ -19,7 +19,7 @@ from resources.tasks import workers
 from transforms.errors import name_some
 from transforms.merging import MERGED
 
-MOST_ERRORS_SHOWN = 20
+MOST_ERRORS_SHOWN, MOST_NOTES_SHOWN = 20, 10
 
 console = Console(stderr=True, markup=False, emoji=False, highlight=False)
 if not console.is_terminal:
@@ -51,8 +51,11 @@ def show_run(bound: BoundRecipe, summary: Summary, failure: BuildFailed | None) 
     if passed_over := summary.steps[0].stats.get("passed_over"):
         say(f"Passed over {len(passed_over)} file(s) that are not inputs: {name_some(passed_over, 5)}")
     for step in summary.steps:
-        for note in step.stats.get("notes", []):
+        notes = step.stats.get("notes", [])
+        for note in notes[:MOST_NOTES_SHOWN]:
             say(f"{step.name}: {note}", "yellow")
+        if len(notes) > MOST_NOTES_SHOWN:
+            say(f"{step.name}: ... and {len(notes) - MOST_NOTES_SHOWN:,} more; --json lists all.", "yellow")
         if step.removed and not step.rows_out:
             say(f"{step.name} removed all {step.rows_in:,} documents: {_top_reasons(step)}.", "yellow")
     _show_deletions(summary, "Withdrew", "Deleted")

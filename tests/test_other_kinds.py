@@ -10,7 +10,10 @@ EXAMPLE = ROOT / "examples" / "other_kinds"
 
 
 def test_the_page_shows_the_files_as_they_are():
-    files = [(EXAMPLE / name).read_text() for name in ("subtitles.py", "openings.py", "lines.py")]
+    files = [
+        (EXAMPLE / name).read_text()
+        for name in ("subtitles.py", "openings.py", "share.py", "transcripts.py", "lines.py")
+    ]
     assert blocks("docs/other-kinds.md", "python") == files
 
 

@@ -1,7 +1,7 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.by_input import InputAnnotator
+from dpk_assets import InputAnnotator
 
 
 class Share(InputAnnotator):

@@ -83,7 +83,7 @@ def total(manifests: Iterable[Manifest]) -> Manifest:
         for name, value in manifest.stats.items():
             whole.stats[name] = whole.stats.get(name, 0) + value if isinstance(value, int) else value
         removed.update(manifest.removed)
-        whole.notes += [note for note in manifest.notes if note not in whole.notes]
+        whole.notes += manifest.notes
         whole.errors |= manifest.errors
-    whole.removed = dict(removed.most_common())
+    whole.removed, whole.notes = dict(removed.most_common()), [*dict.fromkeys(whole.notes)]
     return whole
