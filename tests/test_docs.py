@@ -19,6 +19,7 @@ from tests.pipeline_kit import build, rows, write_zip
 from tests.resources.runtimes.runtime_kit import prose
 from tests.transform_kit import ROOT
 from tests.transforms.text.fasttext_kit import LID_176
+from tests.transforms.web.crawl_kit import article
 
 PAGES = [
     ROOT / "README.md",
@@ -57,6 +58,8 @@ def folder(tmp_path, monkeypatch):
     for name, record in records.items():
         (tmp_path / name).mkdir()
         (tmp_path / name / "rows.jsonl").write_text(record)
+    (tmp_path / "crawl").mkdir()
+    (tmp_path / "crawl/a.warc").write_bytes(article(0))
     (tmp_path / "blocked.txt").write_text("example.com")
     monkeypatch.chdir(tmp_path)
     return tmp_path

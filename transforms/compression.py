@@ -31,7 +31,7 @@ _OPENERS: dict[tuple[bytes, ...], Callable[[Any], Any]] = {
 }
 
 
-def decompressed(stream: io.BufferedReader) -> BinaryIO:
+def decompressed(stream: "io.BufferedReader[Any]") -> BinaryIO:
     """What a gzip, zstd, bz2 or xz stream holds. Any other stream is returned itself.
 
     It goes by first bytes, not by name: browsers unpack a `.gz` and leave its name as it was.

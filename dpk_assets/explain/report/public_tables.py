@@ -35,6 +35,16 @@ def public_steps(output: Output) -> list[StepRecord]:
     return [text, *later[-1:], *derived]
 
 
+def credits(output: Output) -> list[StepRecord]:
+    """The exports that must go with the tables: licence headers have been cut from the text."""
+    line = {step.name for step in output.longest_line} if public_steps(output) else set()
+    return [
+        step
+        for step in output.steps.values()
+        if step.transform == "attribution" and step.parent in line and output.is_complete(step)
+    ]
+
+
 def public_files(output: Output) -> Iterator[tuple[str, str, StepRecord, str]]:
     """Each file's path in the output and a digest of its public copy, with its step and shard."""
     last = output.results[output.longest_line[-1].name]
@@ -44,6 +54,9 @@ def public_files(output: Output) -> Iterator[tuple[str, str, StepRecord, str]]:
             for path in manifest.files:
                 if path.startswith(f"{step.name}/") and manifest.rows_out:
                     yield path, made_from, step, shard
+    for step in credits(output):
+        for shard, manifest in output.results[step.name].items():
+            yield from ((path, manifest.digest, step, shard) for path in manifest.files)
 
 
 def copy_public_file(output: Output, path: str, step: StepRecord, shard: str) -> None:

@@ -47,7 +47,8 @@ def _load(store: Store) -> Published:
         return Published()
     steps = "|".join(step["name"] for step in store.load_json(RECORD_FILE).get("steps", []))
     found = store.folder.list("_publish")
-    return Published(tables={p: "" for p in found if re.fullmatch(rf"_publish/({steps})/[\w-]+\.parquet", p)})
+    ours = rf"_publish/(({steps})/[\w-]+\.parquet|export/({steps})/(NOTICE\.txt|attribution\.jsonl))"
+    return Published(tables={path: "" for path in found if re.fullmatch(ours, path)})
 
 
 def is_stale(output: Output) -> bool:

@@ -13,7 +13,7 @@ from dpk_assets.explain import wording
 from dpk_assets.explain.report.charts import histogram_svg
 from dpk_assets.explain.report.composition import CODE_LANGUAGE
 from dpk_assets.explain.report.facts import Facts
-from dpk_assets.explain.report.public_tables import public_steps
+from dpk_assets.explain.report.public_tables import credits, public_steps
 from dpk_assets.terminal import printable
 
 # The Hub's classes of size, by their upper bounds.
@@ -61,6 +61,7 @@ def card(facts: Facts) -> str:
         facts,
         {"finalize": _for_card},
         header=Markup(header),
+        credits=credits(facts.output),
         recipe=Markup(f"{fence}yaml\n{recipe}{fence}"),
     )
 

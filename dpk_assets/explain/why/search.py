@@ -154,7 +154,9 @@ def _record(output: Output, sources: list[str], line: int) -> Found:
     tables = output.rows(output.source), output.rows(output.source).ledger()
     wanted = [output.ranking.doc(source, line - 1) for source in sources if 0 < line <= POSITION_MASK]
     # A malformed input has one ledger row, which stands for all its records.
-    malformed = {source for result in output.results[output.source.name].values() for source in result.errors}
+    results = output.results[output.source.name].values()
+    malformed = {source for result in results for source in result.errors}
+    malformed -= {source for result in results for source in result.partly_read}
     wanted += [output.ranking.doc(source, 0) for source in malformed.intersection(sources)]
     if docs := sorted(doc for rows in tables for doc in rows.find(output.ranking, wanted)):
         return Found(np.array(docs, np.int64), [])

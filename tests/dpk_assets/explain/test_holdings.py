@@ -33,3 +33,19 @@ def test_the_report_shows_licences_and_where_the_tokens_are(tmp_path):
     assert table("language-tokens") == by_language.most_common()
     assert table("largest")[0] == ("big.py open.zip:2", max(sizes))
     assert "MIT 75" in (out / "_publish/README.md").read_text()
+
+
+def test_the_credit_is_published_with_the_text_and_follows_a_withdrawal(tmp_path):
+    for name in ("first", "second", "third"):
+        write_zip(tmp_path / f"in/{name}.zip", {"LICENSE": MIT, "a.py": module(name)})
+    steps = ["code2parquet", "license_select", {"attribution": {"as": "credit"}}]
+    recipe = {"steps": [*steps, {"repo_level_order": {"after": "license_select"}}, "ededup"]}
+    build(recipe, tmp_path / "in", out := tmp_path / "out")
+    report(out)
+    notice = out / "_publish/export/credit/NOTICE.txt"
+    assert "\nsecond\n" in notice.read_text()
+    assert "`export/credit/` names it" in (out / "_publish/README.md").read_text()
+
+    (tmp_path / "in/second.zip").unlink()
+    build(recipe, tmp_path / "in", out)
+    assert "\nfirst\n" in notice.read_text() and "\nsecond\n" not in notice.read_text()

@@ -20,6 +20,7 @@ from tests.transforms.chat.chat_kit import sums, write_jsonl
 from tests.transforms.dedup.test_spans import BOTH, random_texts
 from tests.transforms.screening.screening_kit import github_token
 from tests.transforms.text.fasttext_kit import LID_176
+from tests.transforms.web.crawl_kit import write_crawl
 
 pytestmark = pytest.mark.slow
 
@@ -52,8 +53,9 @@ INPUTS = {
     "repos": write_repositories,
     "language": lambda folder: write_prose(folder, 200),
     "rl": write_questions,
+    "web": write_crawl,
 }
-OPTIONS = {"language": {"lang_id.model_url": LID_176}}
+OPTIONS = {recipe: {"lang_id.model_url": LID_176} for recipe in ("language", "web")}
 
 
 def test_no_built_in_recipe_is_left_out():

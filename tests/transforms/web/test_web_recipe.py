@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.dpk_assets.explain.explain_kit import story
 from tests.pipeline_kit import build, dataset, ledger, rows
 from tests.transform_kit import apply
 from tests.transforms.text.fasttext_kit import LID_176
@@ -63,6 +64,7 @@ def test_every_run_names_a_damaged_warc_and_keeps_its_sound_pages(tmp_path, shar
         assert error.source == "cut.warc.gz" and "cut off" in error.message
         assert rows(tmp_path / "out", "crawl")["url"].to_pylist() == list(map(url, range(11)))
     assert (len(list((tmp_path / "out/crawl").iterdir())) > 1) == (shard_size == 5000)
+    assert story(tmp_path / "out", "cut.warc.gz:5")["title"] == url(4)
 
 
 def test_overlapping_crawls_give_each_page_once(tmp_path):

@@ -52,7 +52,8 @@ def plain(options: Options) -> Layout:
 
 def of_object(options: Options, cursor: Cursor) -> Layout | None:
     """The layout of a file that is one object. None if more follows it."""
-    members, numbered = {}, True
+    members: dict[str, _Member] = {}
+    numbered = True
     for number, key in enumerate(cursor.members()):
         numbered = numbered and key == b'"%d"' % number
         if len(members) <= MAX_FIELDS or _name(key) == options.records_field:
