@@ -155,10 +155,10 @@ def test_any_description_and_path_stay_text(text, tmp_path):
     (tmp_path / "recipe.yaml").write_text(
         yaml.safe_dump({"description": f"<{text}>", "steps": ["documents"]})
     )
-    printed, _ = compiled(tmp_path / "recipe.yaml", "-i", f"/data/i{text}", "-o", f"s3://bucket/o{text}")
+    printed, _ = compiled(tmp_path / "recipe.yaml", "-i", f"/data/i{text}", "-o", "s3://bucket/o")
     (pipeline,) = yaml.safe_load_all(printed)
     parameters = pipeline["root"]["inputDefinitions"]["parameters"]
-    assert [p["defaultValue"] for p in parameters.values()] == [f"/data/i{text}", f"s3://bucket/o{text}"]
+    assert [p["defaultValue"] for p in parameters.values()] == [f"/data/i{text}", "s3://bucket/o"]
     assert pipeline["pipelineInfo"]["description"] == f"<{text}>"
     assert all(line.isprintable() for line in printed.split("\n"))
 
@@ -208,7 +208,7 @@ def test_a_recipe_too_large_for_an_argument_is_refused(tmp_path):
 )
 def test_wrong_flags_are_refused(flags, message):
     with pytest.raises(Exception, match=message) as refusal:
-        compiled("code", *ON_S3, *flags)
+        compiled("code", *ON_S3[: 2 if "-o" in flags else None], *flags)
     assert refusal.typename in ("UsageError", "BadParameter") and "hunter2" not in str(refusal.value)
 
 

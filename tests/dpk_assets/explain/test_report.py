@@ -234,7 +234,8 @@ def test_both_commands_on_s3(code, bucket):
     report(code)
     local = {name: (code / name).read_bytes() for name in ("report.html", "_publish/README.md")}
     url = bucket.upload(code, "out")
-    for name in *local, "_meta/report.json":
+    tables = [path.relative_to(code) for path in code.glob("_publish/**/*.parquet")]
+    for name in *local, *tables, "_meta/report.json":
         bucket.delete(f"out/{name}")
     for pattern in "core.py", "alpha.bin@100", "pack@3", "bundel.js":
         assert why(url, pattern) == why(code, pattern)

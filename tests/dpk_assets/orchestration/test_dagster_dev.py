@@ -44,7 +44,8 @@ def test_dpk_dev_shows_earlier_runs_and_materializes_a_shard_from_the_ui(tmp_pat
         page = tab.page
         page.set_default_timeout(120_000)
         page.goto(f"{ui.url}/assets/mine/noop?view=partitions&partition=repo")
-        page.get_by_text("<img src=x onerror=alert(1)>").first.wait_for()
+        page.get_by_text("row_count").first.wait_for()
+        assert "onerror" not in page.content(), "a document's text must stay out of the history"
         page.get_by_role("button", name=re.compile(r"Materialize")).first.click()
         page.get_by_role("button", name=re.compile(r"^Launch")).click()
 

@@ -41,7 +41,7 @@ def project(tmp_path):
 
 
 def test_a_second_run_computes_nothing_and_reads_no_input(project, monkeypatch):
-    monkeypatch.setattr("resources.inputs.intake.InputFile", None)
+    monkeypatch.setattr("resources.inputs.folders.InputFile", None)
     assert project.build() == [0, 0, 0, 0, 0]
     assert [step.shards_reused for step in project.summary.steps] == [2] * 5
     assert project.summary["ededup"].removed == 1

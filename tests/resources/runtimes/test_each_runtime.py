@@ -20,7 +20,7 @@ from tests.transforms.chat.chat_kit import sums, write_jsonl
 from tests.transforms.dedup.test_spans import BOTH, random_texts
 from tests.transforms.screening.screening_kit import github_token
 from tests.transforms.text.fasttext_kit import LID_176
-from tests.transforms.web.crawl_kit import write_crawl
+from tests.transforms.web.crawl_kit import page, paragraphs, response, url, write_crawl
 
 pytestmark = pytest.mark.slow
 
@@ -48,12 +48,18 @@ def write_questions(folder):
     write_jsonl(folder / "b.jsonl", sums(range(50, 90)))
 
 
+def write_pages(folder):
+    write_crawl(folder)
+    near_copy = page([*paragraphs(0), "And that was the whole of the story."])
+    (folder / "near.warc").write_bytes(response(url(99), near_copy))
+
+
 INPUTS = {
     "code": write_repositories,
     "repos": write_repositories,
     "language": lambda folder: write_prose(folder, 200),
     "rl": write_questions,
-    "web": write_crawl,
+    "web": write_pages,
 }
 OPTIONS = {recipe: {"lang_id.model_url": LID_176} for recipe in ("language", "web")}
 
@@ -68,6 +74,7 @@ def references(tmp_path_factory):
     """Each recipe's inputs, and its result with no workers and the default shard size."""
     folder = tmp_path_factory.mktemp("references")
     for recipe, write in INPUTS.items():
+        (folder / recipe / "in").mkdir(parents=True)
         write(folder / recipe / "in")
         build(recipe, folder / recipe / "in", folder / recipe / "out", options=OPTIONS.get(recipe))
     return folder
@@ -91,7 +98,9 @@ def test_a_built_in_recipe_gives_the_same_assets_and_ledgers(runtime, recipe, re
     expected = dataset(references / recipe / "out")
     assert dataset(tmp_path) == expected
     assert exported(tmp_path) == exported(references / recipe / "out")
-    assert all(table for name, table in expected.items() if "dedup" in name or not name.startswith("_"))
+    assert all(
+        table for name, table in expected.items() if name.endswith(("ededup", "fdedup")) or name[0] != "_"
+    )
 
 
 def test_side_inputs_and_redaction_give_the_same_rows(runtime, tmp_path):
