@@ -15,6 +15,7 @@ LEGAL_WORDS = (
     r"|prohibited|endorse or promote|advertising mat"
     r"|(?:released|distributed) under|use only|trade secret"
     r"|same terms|may not be|forbidden|creative commons|cc[- ]by|misrepresented"
+    r"|(?:research|academic|evaluation) purposes? only"
 )
 """In lower case. Every paragraph that tells which licence applies has one."""
 LEGAL = re.compile(LEGAL_WORDS)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from transforms.code._comments import LEGAL, PROSE, comments_in, paragraphs
 from transforms.code._license_phrases import license_of_name, license_of_notice
 from transforms.code._license_texts import read_license
-from transforms.code._spdx import UNKNOWN_ID, all_of
+from transforms.code._spdx import PROPRIETARY_ID, UNKNOWN_ID, all_of
 from transforms.shared.languages import language_of, linguist_table
 
 SPEAKS_FOR_A_FOLDER = (
@@ -70,12 +70,24 @@ class Evidence(NamedTuple):
     copyright: str | None = None
 
 
+# Documentation forbids things too ("for internal use only", "whitespace is forbidden"), but without these.
+_TERMS_OF_USE = re.compile(
+    r"copyright|©|\(c\)|licen[cs]|rights|permission|consent|proprietary|confidential|secret|commercial"
+    r"|unauthori[sz]ed|distribut|disclos|s(?:old|ale|ell)\b|\b(?:inc|ltd|corp|company|gmbh)\b|\btrain"
+    r"|(?:personal|academic|research|educational|evaluation) (?:use|purpose)|(?-i:USE ONLY)"
+    r"|this (?:software|source|code|file|program)",
+    re.IGNORECASE,
+)
+
+
 def notice_in(head: str, path: str) -> str | None:
     """The licence that the comments at the top of a file give it."""
     found = []
     for comment in comments_in(head, language_of(posixpath.basename(path), linguist_table())):
         if legal := [text for text in paragraphs(comment) if _is_legal(text)]:
-            found.append(license_of_notice("\n\n".join(legal)))
+            expression = license_of_notice("\n\n".join(legal))
+            if expression != PROPRIETARY_ID or _TERMS_OF_USE.search(comment):
+                found.append(expression)
     named = [each for each in found if each and each != UNKNOWN_ID]
     return all_of(named or filter(None, found)) or None
 
