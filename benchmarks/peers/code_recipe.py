@@ -118,10 +118,12 @@ def _require_same_work(ours: Result, theirs: Result) -> None:
     for what, our_count, their_count, tolerance in (
         ("files read", ours.files_read, theirs.files_read, 0.01),
         ("tokens", ours.kept["token_count"].sum(), theirs.kept["token_count"].sum(), 0.15),
-        ("distinct words", ours.distinct_words, theirs.distinct_words, 0.15),
     ):
         close = abs(their_count - our_count) <= tolerance * our_count
         require(close, f"{what}: {our_count:,} here, {their_count:,} in Data Prep Kit")
+    # It deletes punctuation where we part words, which makes about twice as many: `ospath`, `ospathjoin`.
+    words = ours.distinct_words, theirs.distinct_words
+    require(1 <= words[1] / words[0] <= 4, "distinct words: {:,} here, {:,} in Data Prep Kit".format(*words))
     both = ours.kept.join(theirs.kept, "hash")
     for column in ("char_token_ratio", "token_count"):
         # Not all: it takes a special token's spelling in a document for the token.
