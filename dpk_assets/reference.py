@@ -71,7 +71,9 @@ def _field_docstrings(cls: type[Transform]) -> dict[str, str]:
 
 
 def _option(cls: type[Transform], name: str, field: FieldInfo, help: str) -> Option:
-    default = to_jsonable_python(field.get_default(call_default_factory=True), serialize_unknown=True)
+    default = to_jsonable_python(
+        field.get_default(call_default_factory=True, validated_data={}), serialize_unknown=True
+    )
     text = " ".join(help.split())
     if aliases := [f"`{alias}`" for alias, target in cls.aliases.items() if target == name]:
         text += f" Also called {' or '.join(aliases)}."
