@@ -1,7 +1,8 @@
 """The driver's side of a corpus-wide step. It sees file names and sizes, never rows."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import count
 from math import ceil
@@ -12,7 +13,7 @@ import pyarrow.parquet as pq
 
 from resources.digests import digest
 from resources.runtimes.base import Task
-from resources.shuffle.partitioner import Partitioner, Scratch, ShuffleFile, StoredBucket, StoredTable
+from resources.shuffle.partitioner import Dealt, Partitioner, Scratch, ShuffleFile, StoredBucket, StoredTable
 from resources.shuffle.settled import ShardState, digest_groups, recall_shard, unsettled
 from resources.shuffle.tasks import Callback, reduce_bucket, sort_chunk, visit_shard
 from resources.store.identity import pieces_table
@@ -21,7 +22,10 @@ from resources.store.manifest import Stage
 from resources.tasks.driver import Driver
 from transforms.corpus import DOC, CorpusTransform, PartitionedTable
 
-SMALLEST_BUCKET_BYTES = 64 << 10
+SMALLEST_BUCKET_BYTES, LARGEST_BUCKET_BYTES = 64 << 10, 128 << 20
+"""Between these, a bucket is about as large as a shard."""
+
+Ways = dict[int, list[ShuffleFile]]
 
 
 @contextmanager
@@ -37,12 +41,12 @@ def open_rounds(driver: Driver) -> Iterator["Rounds"]:
 
 
 class Rounds:
-    """The `Corpus` that a transform's `decide` is given. A bucket is about as large as a shard."""
+    """The `Corpus` that a transform's `decide` is given."""
 
     def __init__(self, driver: Driver, scratch: Scratch) -> None:
         self.scratch, self.digested, self._names = scratch, StoredTable([]), map(str, count())
         self._driver, self._setup, self._step = driver, driver.setup, driver.setup.step.name
-        self._bucket_bytes = max(driver.shard_size, SMALLEST_BUCKET_BYTES)
+        self._bucket_bytes = min(max(driver.shard_size, SMALLEST_BUCKET_BYTES), LARGEST_BUCKET_BYTES)
         self._keys = driver.plan.results(self._step, Stage.KEYS)
         files = (
             ShuffleFile(keys_path(self._step, s), m.rows_out, m.bytes_out, True)
@@ -63,7 +67,7 @@ class Rounds:
             return self._reduce(buckets, reduce)
 
     def _reduce(self, buckets: Sequence[StoredBucket], reduce: Callable[..., Any]) -> StoredTable:
-        tasks = [(next(self._names), bucket) for bucket in buckets]
+        tasks = [(next(self._names), bucket) for bucket in buckets if bucket.chunks]
         return self._round(partial(reduce_bucket, self._setup, self._callback(reduce)), tasks)
 
     def settle(
@@ -73,21 +77,26 @@ class Rounds:
             return StoredTable([])
         states = self._shard_states()
         with self.by_shard(table) as buckets:
-            tasks = [(next(self._names), shard, states[shard], bucket) for shard, bucket in buckets.items()]
+            tasks = [(next(self._names), shard, states[shard], bucket) for shard, bucket in _filled(buckets)]
             recalled = self._round(partial(recall_shard, self._setup), tasks)
         self.digested = self.group(recalled, by, partial(digest_groups, by))
         if not (undecided := self.group(self.digested, by, unsettled)).rows:
             return StoredTable([])
-        partitioner = Partitioner(self.scratch, by, self._buckets_for_documents(undecided.rows))
-        return self._reduce(partitioner.buckets(self._visit(undecided, look, partitioner).chunks), reduce)
+        count = self._buckets_for_documents(undecided.rows)
+        with self._passes(*self._visit(undecided, look, by, count)) as buckets:
+            return self._reduce(buckets, reduce)
 
     def visit(self, table: PartitionedTable, look: Callable[..., Any]) -> StoredTable:
-        return self._visit(table, look, Partitioner(self.scratch, DOC, 1)) if table.rows else StoredTable([])
+        return StoredTable(self._visit(table, look, DOC, 1)[1][0] if table.rows else [])
 
-    def _visit(self, table: PartitionedTable, look: Callable[..., Any], into: Partitioner) -> StoredTable:
+    def _visit(
+        self, table: PartitionedTable, look: Callable[..., Any], by: str, count: int
+    ) -> tuple[Partitioner, Ways]:
         with self.by_shard(table) as buckets:
-            visits = [(next(self._names), shard, bucket) for shard, bucket in buckets.items()]
-            return self._round(partial(visit_shard, self._setup, self._callback(look), into), visits)
+            visits = [(next(self._names), shard, bucket) for shard, bucket in _filled(buckets)]
+            into = Partitioner(self.scratch, by, count, count).next_pass(len(visits))
+            visit = partial(visit_shard, self._setup, self._callback(look), into)
+            return into, _joined(self._driver.map(visit, visits))
 
     def _buckets_for_documents(self, documents: int) -> int:
         """What a visit says of a document is taken to weigh as much as an average one's text and keys."""
@@ -116,19 +125,33 @@ class Rounds:
         tasks = [(next(self._names), chunk) for chunk in chunks]
         return self._round(partial(sort_chunk, self._setup, self.scratch, len(chunks)), tasks).chunks
 
+    def _buckets(
+        self, table: PartitionedTable, by: str | None, count: int
+    ) -> AbstractContextManager[list[StoredBucket]]:
+        chunks = [*_stored(table).chunks]
+        if count == 1 or not chunks:
+            return nullcontext([StoredBucket(self.scratch, chunks)] * count)
+        return self._passes(*self._pass(Partitioner(self.scratch, by, count, count), {0: chunks}))
+
     @contextmanager
-    def _buckets(self, table: PartitionedTable, by: str | None, count: int) -> Iterator[list[StoredBucket]]:
-        if count == 1 or not table.rows:
-            yield [StoredBucket(self.scratch, _stored(table).chunks)] * count
-            return
-        tasks = [(next(self._names), chunks) for chunks in self._portions(_stored(table).chunks)]
-        partitioner = Partitioner(self.scratch, by, count)
-        scattered = self._round(partitioner.scatter, tasks).chunks
-        yield partitioner.buckets(scattered)
-        self.scratch.folder.delete(chunk.path for chunk in scattered)
+    def _passes(self, last: Partitioner, ways: Ways) -> Iterator[list[StoredBucket]]:
+        """Deals on until each way is one bucket. The files of a pass go as soon as they have been read."""
+        while last.width > 1 and ways:
+            spent, (last, ways) = ways, self._pass(last, ways)
+            self._delete(spent)
+        yield [StoredBucket(self.scratch, ways.get(bucket, [])) for bucket in range(last.count)]
+        self._delete(ways)
+
+    def _pass(self, last: Partitioner, ways: Ways) -> tuple[Partitioner, Ways]:
+        tasks = [(next(self._names), some) for chunks in ways.values() for some in self._portions(chunks)]
+        partitioner = last.next_pass(len(tasks) / len(ways))
+        return partitioner, _joined(self._driver.map(partitioner.scatter, tasks))
+
+    def _delete(self, ways: Ways) -> None:
+        self.scratch.folder.delete({chunk.path for chunks in ways.values() for chunk in chunks})
 
     def _portions(self, chunks: Sequence[ShuffleFile]) -> list[list[ShuffleFile]]:
-        """Every bucket opens every scattered file, so small chunks are scattered together."""
+        """Small chunks are dealt together, which makes fewer files to read from."""
         portions: list[list[ShuffleFile]] = []
         size = self._bucket_bytes
         for chunk in chunks:
@@ -149,3 +172,15 @@ class Rounds:
 
 def _stored(table: PartitionedTable) -> StoredTable:
     return cast(StoredTable, table)
+
+
+def _filled(buckets: dict[str, StoredBucket]) -> list[tuple[str, StoredBucket]]:
+    return [(shard, bucket) for shard, bucket in buckets.items() if bucket.chunks]
+
+
+def _joined(files: Iterable[Dealt]) -> Ways:
+    ways: Ways = defaultdict(list)
+    for file in files:
+        for way, chunk in file.items():
+            ways[way].append(chunk)
+    return ways

@@ -35,8 +35,6 @@ class ShardState:
 def recall_shard(setup: StepSetup, given: tuple[str, str, ShardState, StoredBucket]) -> ShuffleFile | None:
     """Adds each document's share of its group's digest, and the digest that it had."""
     name, shard, state, bucket = given
-    if bucket.is_empty():
-        return None
     rows = bucket.collect()
     docs = bucket.scratch.ranking.numbered(rows[DOC].to_numpy())
     own = np.fromiter((xxhash.xxh3_64_intdigest(doc.tobytes(), state.seed) for doc in docs), np.uint64)

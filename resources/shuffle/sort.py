@@ -71,14 +71,16 @@ def _up_to(bound: Mapping[str, Any], order: Mapping[str, str]) -> pl.Expr:
     return condition
 
 
-def gathered(frames: Iterable[pl.DataFrame], least_bytes: int) -> Iterator[pl.DataFrame]:
+def gathered(
+    frames: Iterable[pl.DataFrame], least_bytes: int, *, rechunk: bool = True
+) -> Iterator[pl.DataFrame]:
     pending: list[pl.DataFrame] = []
     size = 0.0
     for frame in frames:
         pending.append(frame)
         size += frame.estimated_size()
         if size >= least_bytes:
-            yield pl.concat(pending, rechunk=True)
+            yield pl.concat(pending, rechunk=rechunk)
             pending, size = [], 0
     if pending:
-        yield pl.concat(pending, rechunk=True)
+        yield pl.concat(pending, rechunk=rechunk)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from resources.shuffle.partitioner import (
+    Dealt,
     Partitioner,
     Scratch,
     ShuffleFile,
@@ -43,19 +44,15 @@ def _resolve(setup: StepSetup, callback: Callback) -> Callable[..., pl.DataFrame
 
 def reduce_bucket(setup: StepSetup, reduce: Callback, given: tuple[str, StoredBucket]) -> ShuffleFile | None:
     name, bucket = given
-    if bucket.is_empty():
-        return None
     result = _resolve(setup, reduce)(bucket)
     return bucket.scratch.write(name, to_batches([result] if isinstance(result, pl.DataFrame) else result))
 
 
 def visit_shard(
     setup: StepSetup, look: Callback, partitioner: Partitioner, given: tuple[str, str, StoredBucket]
-) -> ShuffleFile | None:
-    """The results are written straight into the partitioner's buckets."""
+) -> Dealt:
+    """The results are dealt at once, as the first pass of a shuffle."""
     name, shard, bucket = given
-    if bucket.is_empty():
-        return None
     rows = bucket.collect().sort(DOC)
     wanted = rows[DOC].to_numpy()
 
@@ -66,10 +63,12 @@ def visit_shard(
             if start < end:
                 here = rows.slice(start, end - start)
                 # In this order, the bulky results need not be moved again.
-                here = here[np.argsort(partitioner.buckets_of(here), kind="stable")]
+                here = here[np.argsort(partitioner.ways_of(here), kind="stable")]
                 yield _resolve(setup, look)(batch.take(np.searchsorted(docs, here[DOC].to_numpy())), here)
+            if end == len(wanted):
+                return
 
-    return bucket.scratch.write(name, partitioner.batches(results()))
+    return partitioner.deal(name, results())
 
 
 def sort_chunk(

@@ -64,6 +64,7 @@ class Manifest(BaseModel):
     """Those of them whose sound records are kept."""
     stats: dict[str, Any] = {}
     notes: list[str] = []
+    """In one, `{name}` stands for that count of `stats`, which `total` fills in."""
     seconds: float = 0
 
     def locations(self) -> list[str]:
@@ -86,4 +87,7 @@ def total(manifests: Iterable[Manifest]) -> Manifest:
         whole.notes += manifest.notes
         whole.errors |= manifest.errors
     whole.removed, whole.notes = dict(removed.most_common()), [*dict.fromkeys(whole.notes)]
+    for name, value in whole.stats.items():
+        if isinstance(value, int):
+            whole.notes = [note.replace(f"{{{name}}}", f"{value:,}") for note in whole.notes]
     return whole

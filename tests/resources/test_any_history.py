@@ -114,9 +114,10 @@ class LivingDataset(RuleBasedStateMachine):
 def test_an_updated_output_equals_a_fresh_build(spare_shards, monkeypatch):
     monkeypatch.setattr("resources.inputs.placement.SPARE_SHARDS", spare_shards)
     monkeypatch.setattr("resources.shuffle.driver.SMALLEST_BUCKET_BYTES", 2000)
-    counts, buckets = set(), Partitioner.buckets
+    monkeypatch.setattr("resources.shuffle.partitioner.MOST_WAYS", 2)
+    counts, deal = set(), Partitioner.deal
     monkeypatch.setattr(
-        Partitioner, "buckets", lambda self, dealt: counts.add(self.by and self.count) or buckets(self, dealt)
+        Partitioner, "deal", lambda self, *given: counts.add(self.by and self.count) or deal(self, *given)
     )
     run_state_machine_as_test(LivingDataset, settings=settings(max_examples=12, stateful_step_count=7))
     assert max(filter(None, counts)) > 2, "no update had several hash buckets"

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from transforms.base import Context, Verdict
-from transforms.corpus import DOC, Bucket, Corpus, PartitionedTable
+from transforms.corpus import DOC, KEPT, Bucket, Corpus, PartitionedTable
 from transforms.dedup._preference import Preferring
 from transforms.frames import pl
 from transforms.shared.characters import UNICODE
@@ -22,6 +22,7 @@ BAND_RECALL = 0.995
 """The least chance that two documents exactly at the threshold share a band."""
 SKETCH_DEVIATIONS = 3.5
 """Such a pair's sketches differ by more than this many standard deviations once in a thousand times."""
+CUT_SHORT = "kept_at_max_comparisons"
 
 
 class Fdedup(Preferring):
@@ -33,7 +34,7 @@ class Fdedup(Preferring):
     preferred document counts as earlier.
     """
 
-    version = 2
+    version = 3
     aliases = {"contents_column": "text_column"}
     operational = frozenset({"document_id_column", "num_segments"})
 
@@ -46,8 +47,9 @@ class Fdedup(Preferring):
     punctuation too and drops it, as BigCode does, so that a reformatted copy is found."""
     operation_mode: Literal["filter_duplicates", "filter_non_duplicates", "annotate"] = "filter_duplicates"
     """Remove duplicates, keep only them, or keep all and put `d` in the column `duplicate`."""
-    max_comparisons: int = Field(100, ge=1)
-    """The most exact comparisons for one document. Those with the closest signatures come first."""
+    max_comparisons: int = Field(1000, ge=1)
+    """The most exact comparisons for one document. Those that share its rarest shingles come first. Past
+    it, the ledger may name a later match, and the run counts the documents that stay for want of one."""
     num_permutations: int = Field(128, ge=16, le=1024)
     """The length of a MinHash signature. Its bands follow from the threshold."""
     seed: int = Field(42, ge=0, lt=2**32)
@@ -90,6 +92,9 @@ class Fdedup(Preferring):
     def adds(self) -> Mapping[str, pa.DataType]:
         return {"duplicate": pa.string()} if self.operation_mode == "annotate" else {}
 
+    def decides(self) -> Mapping[str, pa.DataType]:
+        return {**self.adds(), CUT_SHORT: pa.bool_()}
+
     def warm_up(self) -> None:
         from transforms.dedup import _minhash, _near_duplicates  # noqa: F401
 
@@ -123,30 +128,34 @@ class Fdedup(Preferring):
         return link_candidates(bucket, self.most_differing_bits)
 
     def describe(self, batch: pa.Table, candidates: pl.DataFrame) -> pl.DataFrame:
-        from transforms.dedup._minhash import bands_and_sketches, signatures
         from transforms.dedup._shingles import as_sets
 
         hashes, offsets = as_sets(*self._shingles(batch[self.text_column]))
-        bands, sketches = bands_and_sketches(signatures(hashes, offsets, self.permutations), self.band_rows)
         sets = pa.LargeListArray.from_arrays(offsets, hashes)
-        return candidates.with_columns(
-            bands=pl.Series(bands), sketch=pl.Series(sketches), shingles=pl.Series(sets), **self.ranks(batch)
-        )
+        return candidates.with_columns(shingles=pl.Series(sets), **self.ranks(batch))
 
     def verify(self, bucket: Bucket) -> pl.DataFrame:
         from transforms.dedup._near_duplicates import walk_groups
 
-        threshold = self.jaccard_similarity_threshold
-        return walk_groups(
-            bucket, self.best_first, threshold, self.most_differing_bits, self.max_comparisons
-        ).with_columns(
-            reason=pl.lit("near_duplicate"),
-            measure=pl.lit("jaccard_similarity"),
-            detail=pl.lit(f"similarity with {self.other_copy} is at least {threshold}"),
+        threshold, has_match = self.jaccard_similarity_threshold, pl.col(KEPT).is_not_null()
+        words = {
+            "reason": "near_duplicate",
+            "measure": "jaccard_similarity",
+            "detail": f"similarity with {self.other_copy} is at least {threshold}",
+        }
+        return walk_groups(bucket, self.best_first, threshold, self.max_comparisons).with_columns(
+            (~has_match).alias(CUT_SHORT),
+            **{name: pl.when(has_match).then(pl.lit(text)) for name, text in words.items()},
         )
 
     def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
         is_duplicate = decisions["reason"].is_valid()
+        if cut_short := pc.sum(decisions[CUT_SHORT]).as_py():
+            context.count(CUT_SHORT, cut_short)
+            context.note(
+                f"{{{CUT_SHORT}}} document(s) stayed because the search ended at max_comparisons "
+                f"({self.max_comparisons:,}). Raise it to find any near duplicates that they have."
+            )
         if self.operation_mode == "annotate":
             context.count("duplicates", len(batch) - decisions["reason"].null_count)
             return Verdict(columns={"duplicate": pc.if_else(is_duplicate, "d", "")})

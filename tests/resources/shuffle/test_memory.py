@@ -17,6 +17,7 @@ def test_a_hot_key_is_reduced_in_pieces_to_the_same_result(tmp_path, monkeypatch
     whole = build(recipe, tmp_path / "in", tmp_path / "whole")
 
     monkeypatch.setattr("resources.shuffle.sort.PIECE_BYTES", 1)
+    monkeypatch.setattr("transforms.dedup._near_duplicates.SHINGLES_IN_MEMORY", 100)
     monkeypatch.setattr("resources.shuffle.sort.MERGE_ROWS", 16 * 50)
     monkeypatch.setattr(StoredBucket, "pieces", lambda *a: (sizes.append(len(p)) or p for p in pieces(*a)))
     build(recipe, tmp_path / "in", tmp_path / "pieces")

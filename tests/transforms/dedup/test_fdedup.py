@@ -51,6 +51,47 @@ def test_agrees_with_brute_force_whatever_the_shard_size(tmp_path):
     assert dataset(tmp_path / "split") == dataset(tmp_path / "out")
 
 
+def templated(count, own_words):
+    """Pages of one template, any two of which MinHash takes for alike. A quarter are edited copies."""
+    chance, pages = random.Random(1), []
+    for page in range(count):
+        own = [f"p{page}-{number}" for number in range(chance.choice(own_words))]
+        if pages and chance.random() < 0.25:
+            shared = chance.choice(pages).split()[80:][: chance.randrange(len(own))]
+            own[: len(shared)] = shared
+        pages.append(" ".join([words(0, 80), *own]))
+    return pages
+
+
+@pytest.mark.parametrize("own_words", [[20], range(8, 40)], ids=["of one length", "of many"])
+def test_pages_of_one_template_agree_with_brute_force_in_few_comparisons(tmp_path, monkeypatch, own_words):
+    monkeypatch.setattr("transforms.dedup._near_duplicates.CROWD", 100)
+    texts = templated(500, own_words)
+    expected = removals(texts, 0.7)
+    assert 50 < len(expected) < 450
+    assert dedup(tmp_path, texts) == expected
+    assert dedup(tmp_path, texts, max_comparisons=30).keys() == expected.keys()
+
+
+def test_the_run_counts_the_documents_whose_search_was_cut_short(tmp_path):
+    chance = random.Random(1)
+    blocks = [words(start, start + 20) for start in range(0, 200, 20)]
+    for name in "ab":
+        write_texts(
+            tmp_path / "in" / f"{name}.jsonl", [" ".join(chance.sample(blocks, 7)) for _ in range(60)]
+        )
+
+    def stats(limit):
+        options = {"fdedup": {"max_comparisons": limit}}
+        return build("fdedup", tmp_path / "in", tmp_path / "out", options=options)["fdedup"].stats
+
+    limited, whole = stats(2), stats(1000)
+    missed = whole["removed_by_reason"]["near_duplicate"] - sum(limited["removed_by_reason"].values())
+    assert 0 < missed <= (count := limited["kept_at_max_comparisons"])
+    assert [note.split()[0] for note in limited["notes"]] == [str(count)]
+    assert whole.keys() == {"removed_by_reason"}
+
+
 def test_a_removed_document_removes_no_other(tmp_path):
     chain = [words(0, 104), words(12, 116), words(24, 128)]
     assert dedup(tmp_path, chain) == {1: (0, 88 / 112)}
