@@ -12,6 +12,7 @@ from linecache import cache as source_lines
 from pathlib import Path
 from types import ModuleType
 
+from transforms import lacking
 from transforms.base import Transform
 from transforms.errors import UsageError, did_you_mean
 
@@ -51,6 +52,11 @@ def names() -> list[str]:
     return [*built_in(), *(entry.name for entry in entry_points(group=ENTRY_POINT_GROUP))]
 
 
+def is_known(name: str) -> bool:
+    """Whether `find` has the transform, or can say what to use in its place."""
+    return name in lacking.TRANSFORMS or name in names()
+
+
 def find(name: str, folder: Path = Path()) -> Reference:
     """`name` is built in, an installed entry point, or `file.py:Class` relative to `folder`."""
     file, _, class_name = name.rpartition(":")
@@ -63,6 +69,8 @@ def find(name: str, folder: Path = Path()) -> Reference:
     if name.endswith(".py"):
         raise UsageError(f"Name the class too, as in '{name}:MyFilter'.")
     if name not in built_in() and name not in names():
+        if name in lacking.TRANSFORMS:
+            raise UsageError(f"Data Prep Kit's '{name}' is lacking here. {lacking.TRANSFORMS[name]}")
         raise UsageError(f"There is no transform '{name}'. {did_you_mean(name, names(), 'transforms')}")
     return Reference(name)
 

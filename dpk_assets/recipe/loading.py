@@ -117,9 +117,7 @@ def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
         return dict(recipe), Path(), "pipeline"
     text = fspath(recipe)
     path = built_in_recipes().get(text, Path(text).expanduser())
-    if text not in built_in_recipes() and (
-        ".py:" in text or text.endswith(".py") or text in registry.names()
-    ):
+    if text not in built_in_recipes() and (".py:" in text or text.endswith(".py") or registry.is_known(text)):
         reference = registry.find(text)
         reader = [] if _is_source(reference.load()) else [_READER]
         return {"steps": [*reader, text]}, Path(), default_name(reference)

@@ -9,6 +9,7 @@ from transforms.code._comments import LEGAL_WORDS, SYNTAX
 from transforms.code._language_column import check_language_column
 from transforms.errors import did_you_mean
 from transforms.frames import pl
+from transforms.lacking import lacking_options
 
 HEAD_CHARACTERS = 4096
 _BY_NAME = {name.lower(): syntax for name, syntax in SYNTAX.items()}
@@ -23,6 +24,11 @@ class HeaderCleanser(Filter):
     """
 
     aliases: ClassVar = {"contents_column_name": "text_column"}
+    _lacking = lacking_options(
+        n_processes="`--workers` sets the processes of every step.",
+        document_id_column_name="The ledger names each file by `dpk_source` and `dpk_position`.",
+        **dict.fromkeys(["tmp_dir", "timeout", "skip_timeout"], "It is for ScanCode, which is not run."),
+    )
 
     license: bool = True
     """Whether to cut licence terms."""

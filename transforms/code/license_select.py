@@ -1,27 +1,40 @@
+from __future__ import annotations
+
 import posixpath
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
 from hashlib import sha256
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import pyarrow as pa
-from pydantic import field_validator
+from numpy.typing import NDArray
+from pydantic import Field, field_validator, model_validator
 
 from transforms.base import Context, LocalPath, Verdict
 from transforms.by_input import InputAnnotator
-from transforms.code import _spdx
+from transforms.code import _license_column, _spdx
 from transforms.code._comments import LEGAL_WORDS
 from transforms.code._folder_licenses import FolderLicenses
 from transforms.code._license_evidence import SPEAKS_FOR_A_FOLDER, Evidence, Strength, evidence_in, notice_in
 from transforms.code._repository_list import RepositoryList
-from transforms.columns import Values, value_counts
-from transforms.errors import did_you_mean
+from transforms.columns import SOURCE, Values, value_counts
+from transforms.corpus import DOC
+from transforms.errors import UsageError, did_you_mean
 from transforms.frames import pl
+from transforms.side import SideInput
+from transforms.side_files import SideFiles
 
 COLUMNS = ["license", "license_class", "license_evidence", "license_copyright"]
+STATUS = "license_status"
 HEAD_CHARACTERS, HEAD_LINES = 4096, 60
 OWN_CODE_HINT = "If a repository is your own, keep its files with --set 'license_select.own_code=[NAME]'."
+_FOR_A_COLUMN = {"deny_licenses", "license_column_name"}
+_FOR_FINDING = {
+    *("own_code", "opt_out", "opt_out_file", "path_column"),
+    *("allow_unknown_license", "allowed_licenses", "denied_licenses"),
+}
 
 
 class LicenseSelect(InputAnnotator):
@@ -31,6 +44,9 @@ class LicenseSelect(InputAnnotator):
     `license` (an SPDX expression), `license_class` (`permissive`, `restricted`, `unknown`, `none` or `own`),
     `license_evidence` (the paths that say so) and `license_copyright` (the licence file's copyright lines).
     The ledger's reasons are `restricted_license`, `unknown_license`, `no_license` and `opted_out`.
+
+    Data that has a licence column already is judged by `licenses_file` instead, as in Data Prep Kit. The step
+    then removes nothing, and adds only `license_status`, for `filter` to decide on.
     """
 
     own_code: bool | list[str] = False
@@ -39,8 +55,6 @@ class LicenseSelect(InputAnnotator):
     """Repositories and owners to leave out, such as `acme/parser`, `acme` or `acme/test-*`."""
     opt_out_file: LocalPath | None = None
     """A file with one more of them on each line."""
-    allow_no_license: bool = True
-    """Whether to keep files for which no licence is stated, as The Stack v2 does."""
     allow_unknown_license: bool = False
     """Whether to keep files under a licence that is not recognised."""
     allowed_licenses: list[str] = []
@@ -49,6 +63,23 @@ class LicenseSelect(InputAnnotator):
     """SPDX ids to count as restricted."""
     path_column: str = "repo_path"
     """The column with each file's path in its repository."""
+    licenses_file: SideInput = []
+    """A JSON list of the approved licences, spelt as in the licence column. Case does not matter."""
+    deny_licenses: bool = False
+    """Whether `licenses_file` lists the licences to deny instead."""
+    license_column_name: str = "license"
+    """For `licenses_file`: the column with each row's licence, or a list of them, which must all pass."""
+    allow_no_license: bool = Field(default_factory=lambda given: not given.get("licenses_file"))
+    """Whether to keep files for which no licence is stated, as The Stack v2 does. With `licenses_file`
+    it is false unless you set it."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        for name in sorted(self.model_fields_set & (_FOR_FINDING if self.licenses_file else _FOR_A_COLUMN)):
+            raise ValueError(
+                f"`{name}` {'does not go with' if self.licenses_file else 'needs'} `licenses_file`"
+            )
+        return self
 
     @field_validator("own_code", "opt_out", "allowed_licenses", "denied_licenses", mode="before")
     @classmethod
@@ -80,13 +111,35 @@ class LicenseSelect(InputAnnotator):
         return {"opt_out_file": sha256("\n".join(sorted(entries)).encode()).hexdigest()}
 
     def needs(self) -> list[str]:
+        if self.licenses_file:
+            return [self.license_column_name]
         return [self.text_column, self.path_column, "repo_name"]
 
+    def check_columns(self, schema: pa.Schema) -> None:
+        if self.licenses_file:
+            super().check_columns(schema)
+            _license_column.check_type(schema.field(self.license_column_name))
+        elif "license" in schema.names and self.path_column not in schema.names:
+            raise UsageError(
+                f"there is no column '{self.path_column}'. "
+                "To judge by the column 'license', set `licenses_file`."
+            )
+        else:
+            super().check_columns(schema)
+
+    def prepare(self, files: SideFiles) -> Mapping[str, Values]:
+        return {"licenses": _license_column.read_names(files["licenses_file"])}
+
     def adds(self) -> Mapping[str, pa.DataType]:
-        return dict.fromkeys(COLUMNS, pa.string())
+        return {STATUS: pa.bool_()} if self.licenses_file else dict.fromkeys(COLUMNS, pa.string())
 
     def decides(self) -> Mapping[str, pa.DataType]:
-        return {**self.adds(), "note": pa.string()}
+        return {} if self.licenses_file else {**self.adds(), "note": pa.string()}
+
+    def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
+        if self.licenses_file:  # Each row is judged by itself, in `apply`.
+            return pl.DataFrame(schema={SOURCE: pl.String, DOC: pl.Int64})
+        return super().keys(batch, docs, context)
 
     def observes(self) -> Mapping[str, pa.DataType]:
         strings = dict.fromkeys(["notice", "folder", "expression", "copyright"], pa.string())
@@ -150,6 +203,15 @@ class LicenseSelect(InputAnnotator):
         )
 
     def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
+        if self.licenses_file:
+            approved = _license_column.approved(
+                batch[self.license_column_name],
+                set(self.prepared["licenses"].to_pylist()),
+                deny=self.deny_licenses,
+                allow_none=self.allow_no_license,
+            )
+            context.count("approved", sum(approved))
+            return Verdict(columns={STATUS: approved})
         for kind, files in value_counts(decisions["license_class"]).items():
             context.count(kind, files)
         notes = decisions["note"].drop_null().to_pylist()

@@ -2,11 +2,11 @@ import posixpath
 import random
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from transforms.base import Context, LocalPath, Verdict
 from transforms.code._file_order import by_folder, dependencies_first
@@ -14,12 +14,14 @@ from transforms.code._imports import imports_of
 from transforms.columns import Values
 from transforms.composing import SPECIAL_TOKENS, Composed, Token
 from transforms.errors import UsageError
+from transforms.lacking import lacking_options
 from transforms.merging import Merger
 from transforms.shared.code_markers import FILE_MARKERS, FimMarkers, fim_markers_of, layouts_of
 from transforms.shared.comments import as_comment
 from transforms.shared.tokenizer import Tokenizer
 
 USUAL_RATE = 0.5
+_STORE_OPTIONS = ["store_type", "store_backend_dir", "store_ray_cpus", "store_ray_nworkers", "stage_one_only"]
 
 
 class RepoLevelOrder(Merger):
@@ -33,11 +35,19 @@ class RepoLevelOrder(Merger):
 
     follows: ClassVar = {"tokenization": ("tokenizer", "revision", "hf_token")}
     operational = frozenset({"hf_token"})
+    _lacking = lacking_options(
+        output_by_langs="For one language's files alone, put a `filter` before this step.",
+        **dict.fromkeys(_STORE_OPTIONS, "Files are grouped in the output folder, with no store to set up."),
+    )
 
     grouping_column: str = "repo_name"
     """The column that names the repository."""
     language_column: str = "programming_language"
     """The column that names each file's language."""
+    combine_rows: bool = True
+    """It can only be true: a repository's files are always joined."""
+    sorting_enabled: bool = True
+    """If false, files stay in the order of their archive."""
     sorting_algo: Literal["SORT_SEMANTIC", "SORT_BY_PATH", "SORT_RANDOM"] = "SORT_SEMANTIC"
     """`SORT_SEMANTIC` gives the README, build files and documentation, then code in the order of its
     imports, then the rest by folder."""
@@ -56,6 +66,17 @@ class RepoLevelOrder(Merger):
     """The tokenizer's branch, tag or commit on the Hub."""
     hf_token: str | None = Field(None, repr=False)
     """A token for a private or gated tokenizer."""
+
+    @model_validator(mode="after")
+    def _fit_together(self) -> Self:
+        if not self.combine_rows:
+            raise ValueError(
+                "`combine_rows` cannot be false, since rows are never reordered. "
+                "The column `dpk_members` gives each file's place in the joined text"
+            )
+        if not self.sorting_enabled and "sorting_algo" in self.model_fields_set:
+            raise ValueError("`sorting_algo` needs `sorting_enabled: true`")
+        return self
 
     def needs(self) -> list[str]:
         return [self.text_column, self.grouping_column, self.language_column, "title"]
@@ -103,13 +124,15 @@ class RepoLevelOrder(Merger):
         if self.sorting_algo == "SORT_RANDOM":
             files = zip(batch[self.grouping_column].to_pylist(), paths.to_pylist(), strict=True)
             keys["dpk_draw"] = pa.array([self._draws("order", *file).random() for file in files])
-        elif self.sorting_algo == "SORT_SEMANTIC":
+        elif self.sorting_algo == "SORT_SEMANTIC" and self.sorting_enabled:
             found = map(imports_of, batch[self.text_column].to_pylist(), keys["dpk_language"].to_pylist())
             keys["dpk_imports"] = pa.array(found, pa.list_(pa.string()))
         return keys
 
     def order(self, keys: pa.Table) -> Values:
         paths = keys["dpk_path"].to_pylist()
+        if not self.sorting_enabled:
+            return range(len(paths))
         if self.sorting_algo == "SORT_RANDOM":
             return pc.sort_indices(keys["dpk_draw"])
         if self.sorting_algo == "SORT_BY_PATH":

@@ -30,6 +30,10 @@ class SubstringDedup(SpanCutter):
     whole_sentences: bool = True
     """Spare the sentences that a run covers only in part, as long as they hold less than a shortest run."""
 
+    @property
+    def shortest_run(self) -> int:
+        return self.min_words
+
     def state(self) -> Mapping[str, str]:
         return UNICODE
 
@@ -37,7 +41,7 @@ class SubstringDedup(SpanCutter):
         from transforms.dedup._windows import windows_of
 
         anchors = []
-        for windows in windows_of(batch[self.text_column], self.min_words):
+        for windows in windows_of(batch[self.text_column], self.shortest_run):
             found = windows.anchors
             anchors.append(np.concatenate([found[:1], found[1:][found[1:] != found[:-1]]]))
         return pl.DataFrame({HASH: np.concatenate(anchors), DOC: docs.repeat([*map(len, anchors)])})
@@ -53,7 +57,7 @@ class SubstringDedup(SpanCutter):
         """Each run of `min_words` whose anchor another document has too."""
         from transforms.dedup._windows import windows_of
 
-        chosen, every = [], windows_of(batch[self.text_column], self.min_words)
+        chosen, every = [], windows_of(batch[self.text_column], self.shortest_run)
         for windows, anchors in zip(every, suspects[HASH].to_arrow(), strict=True):
             shared = anchors.values.to_numpy()
             is_shared = shared.take(shared.searchsorted(windows.anchors), mode="clip") == windows.anchors

@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from hashlib import sha256
 from typing import NamedTuple
+from uuid import UUID
 
 from transforms.errors import MalformedInput
 from transforms.shared.reading import encoding_of, is_lfs_pointer
@@ -66,6 +68,12 @@ def member_of_folder(
     return Member(
         position, f"{top}/{name.decode(errors='backslashreplace')}", name, size, date, content, True
     )
+
+
+def member_id(source: str, member: Member) -> str:
+    """It stays the same when the file is edited or others are added to the archive."""
+    key = b"\0".join([source.encode(errors="surrogateescape"), member.stored_name, b"0"])
+    return str(UUID(bytes=sha256(key).digest()[:16]))
 
 
 def share_a_top(places: Iterable[bytes]) -> bool:

@@ -4,7 +4,6 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
-from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,7 +14,7 @@ from transforms.columns import BATCH_BYTES, BATCH_ROWS, IDENTITY, POSITION
 from transforms.errors import MalformedInput, UsageError
 from transforms.ingest._archive_names import ARCHIVE_SUFFIX, is_archive
 from transforms.ingest._folders import FolderFiles, folder_members, is_listed
-from transforms.ingest._members import Limits, Member, Refusal, as_utf8, is_backup
+from transforms.ingest._members import Limits, Member, Refusal, as_utf8, is_backup, member_id
 from transforms.ingest._notebooks import as_script
 from transforms.ingest._repositories import LICENCE, choose_repositories
 from transforms.ingest._tar import tar_members
@@ -209,7 +208,7 @@ class Code2Parquet(Source):
         columns = {name: [value] * len(members) for name, value in constants.items()} | {
             "title": [member.path for member in members],
             "repo_path": [member.path if is_wheel else member.repo_path for member in members],
-            "document_id": [_document_id(source, member) for member in members],
+            "document_id": [member_id(source, member) for member in members],
             "ext": [posixpath.splitext(member.path)[1] for member in members],
             "hash": [sha256(text).hexdigest() for text in encoded],
             "size": pc.utf8_length(texts).cast(pa.int64()),
@@ -238,9 +237,3 @@ def _is_pointer(file: InputFile) -> bool:
         return False
     with file.open() as stream:
         return is_lfs_pointer(stream.read())
-
-
-def _document_id(source: str, member: Member) -> str:
-    """It stays the same when the file is edited or others are added to the archive."""
-    key = b"\0".join([source.encode(errors="surrogateescape"), member.stored_name, b"0"])
-    return str(UUID(bytes=sha256(key).digest()[:16]))

@@ -1,19 +1,19 @@
 import io
 from array import array
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from importlib.metadata import version
 from importlib.util import find_spec
 from itertools import islice, pairwise
-from typing import Any, Literal
+from typing import Literal
 
 import pyarrow as pa
 from pydantic import ByteSize, Field
 
 from transforms.base import Context
-from transforms.columns import BATCH_BYTES, BATCH_ROWS, POSITION
+from transforms.columns import POSITION
 from transforms.compression import DAMAGE, decompressed
 from transforms.errors import MalformedInput, UsageError, install_hint
 from transforms.ingest._crawl import choosing, formats, warc
@@ -21,6 +21,7 @@ from transforms.ingest._crawl.extractor import Extractor
 from transforms.ingest._crawl.formats import Payload
 from transforms.ingest._crawl.refusal import Refusal
 from transforms.ingest._crawl.stretches import restarts_anywhere
+from transforms.ingest._file_rows import Row, in_batches
 from transforms.shared.reading import Watched, is_lfs_pointer
 from transforms.source import Choice, Extent, InputFile, Inspection, Part, Skipped, Source
 
@@ -28,8 +29,7 @@ _USUAL_COMPRESSION = 4
 _SMALLEST_PART_BYTES = 1 << 10
 _MOST_PARTS_OF_ONE_STREAM = 8
 """Each part of a file that was compressed as a whole must unpack all that comes before it."""
-
-Row = dict[str, Any]
+_AS_IN_FINEWEB = {"favor_precision": True, "include_comments": False}
 
 
 class Crawl(Source):
@@ -98,7 +98,7 @@ class Crawl(Source):
     ) -> Iterator[pa.Table | Skipped]:
         with _open(file) as stream:
             items = self._records(stream, part) if choosing.is_warc(file.path) else [self._file(file, stream)]
-            yield from self._in_batches(items, schema.append(pa.field(POSITION, pa.int64())))
+            yield from in_batches(items, schema)
 
     def _records(self, stream: io.BufferedReader, part: Part) -> Iterator[Row | Skipped]:
         from transforms.ingest._crawl.payloads import fails_digest, payload_of
@@ -154,21 +154,6 @@ class Crawl(Source):
         known = {"url": url, "media_type": payload.media_type, "truncated": payload.truncated}
         return {self.text_column: text, POSITION: position, **known}
 
-    def _in_batches(self, items: Iterable[Row | Skipped], schema: pa.Schema) -> Iterator[pa.Table | Skipped]:
-        rows: list[Row] = []
-        size = 0
-        for item in items:
-            if isinstance(item, Skipped):
-                yield item
-                continue
-            rows.append(item)
-            size += len(item[self.text_column])
-            if size >= BATCH_BYTES or len(rows) >= BATCH_ROWS:
-                yield pa.Table.from_pylist(rows, schema)
-                rows, size = [], 0
-        if rows:
-            yield pa.Table.from_pylist(rows, schema)
-
     def _why_unread(self, path: str) -> str | None:
         return choosing.why_unread(path, lacks_office="office" in self.kinds and not self._reads_office)
 
@@ -190,7 +175,8 @@ class Crawl(Source):
 
     @cached_property
     def _extractor(self) -> Extractor:
-        return Extractor(self.extractor, int(self.max_extraction_memory), int(self.max_page_bytes))
+        settings = _AS_IN_FINEWEB if self.extractor == "trafilatura" else None
+        return Extractor(settings, int(self.max_extraction_memory), int(self.max_page_bytes))
 
 
 @contextmanager

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -15,9 +16,15 @@ from transforms.screening._addresses import stand_in
 from transforms.screening._nested import Rows, map_strings
 from transforms.screening._spans import Entity, Finder, Span
 
-PLACEHOLDERS: dict[Entity, bytes] = {"KEY": b"<KEY>", "PASSWORD": b"<PASSWORD>", "EMAIL_ADDRESS": b"<EMAIL>"}
+PLACEHOLDERS: dict[Entity, bytes] = {
+    "KEY": b"<KEY>",
+    "PASSWORD": b"<PASSWORD>",
+    "EMAIL_ADDRESS": b"<EMAIL>",
+    "CREDIT_CARD": b"<CREDIT_CARD>",
+    "PHONE_NUMBER": b"<PHONE_NUMBER>",
+}
 # Of spans that overlap, the first kind here names the whole.
-_RANKS: Sequence[Entity] = ("KEY", "PASSWORD", "EMAIL_ADDRESS", "IP_ADDRESS")
+_RANKS: Sequence[Entity] = get_args(Entity)
 _DIGEST = r"^[0-9a-f]{32,64}$"
 # The password `postgres` is also a word, so it goes only where it stands as a password.
 _ORDINARY = re.compile(rb"(?s).{0,5}|[A-Za-z_-]{0,15}|\d{0,7}")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-Entity = Literal["KEY", "PASSWORD", "EMAIL_ADDRESS", "IP_ADDRESS"]
+Entity = Literal["KEY", "PASSWORD", "EMAIL_ADDRESS", "IP_ADDRESS", "CREDIT_CARD", "PHONE_NUMBER"]
 
 
 class Span(NamedTuple):

@@ -1,9 +1,11 @@
 from collections.abc import Mapping
+from typing import ClassVar
 
 import pyarrow as pa
 
 from transforms.base import Annotator, Context
 from transforms.columns import Values
+from transforms.lacking import lacking_options
 from transforms.shared.characters import UNICODE
 
 # In the order in which `_gopher.measure` gives them.
@@ -34,6 +36,11 @@ class DocQuality(Annotator):
     """
 
     version = 2
+    aliases: ClassVar = {"doc_content_column": "text_column"}
+    _lacking = lacking_options(
+        text_lang="Words are found in every script without it.",
+        bad_word_filepath="`flagged_words_filter` removes documents by a list of words.",
+    )
 
     def adds(self) -> Mapping[str, pa.DataType]:
         return COLUMNS

@@ -175,3 +175,8 @@ def test_an_updated_output_equals_a_fresh_build(tmp_path, seed):
         assert dataset(out) == dataset(tmp_path / "fresh")
         assert not is_withdrawn or not files_holding(out, f"only in {name}")
         shutil.rmtree(tmp_path / "fresh")
+
+
+def test_without_sorting_files_keep_the_order_of_their_archive(tmp_path):
+    (text,) = documents(tmp_path, STARCODER, sorting_enabled=False, combine_rows=True, fim_rate=0)
+    assert re.findall(r"\[<file_sep>\](\S+)", text) == list(FILES)

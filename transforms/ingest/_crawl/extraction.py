@@ -9,7 +9,7 @@ import sys
 from typing import Any
 
 from transforms.ingest._crawl import charsets, formats, nesting
-from transforms.ingest._crawl.formats import Payload
+from transforms.ingest._crawl.formats import Payload, Settings
 from transforms.ingest._crawl.main_text import main_text
 from transforms.ingest._crawl.refusal import Refusal
 
@@ -18,11 +18,11 @@ _UP_TO_LAST_BLOCK = re.compile(r".*</(p|div|li|tr|h\d|section|article)>", re.DOT
 _ENCRYPTED = "EncryptedPackage".encode("utf-16-le")
 
 
-def extract(payload: Payload, extractor: str) -> tuple[str, str | None]:
+def extract(payload: Payload, settings: Settings) -> tuple[str, str | None]:
     """The text, and the address that a page gives as its own."""
     kind = formats.KINDS[payload.media_type]
     if kind == "html":
-        return _page(payload, extractor)
+        return _page(payload, settings)
     if kind == "text":
         return charsets.decode(payload.data, payload.charset).replace("\r\n", "\n").strip(), None
     if payload.truncated:
@@ -34,7 +34,7 @@ def extract(payload: Payload, extractor: str) -> tuple[str, str | None]:
     return pdf_text(payload.data), None
 
 
-def _page(payload: Payload, extractor: str) -> tuple[str, str | None]:
+def _page(payload: Payload, settings: Settings) -> tuple[str, str | None]:
     html = charsets.decode(payload.data, payload.charset)
     if payload.truncated and (whole_blocks := _UP_TO_LAST_BLOCK.match(html)):
         html = whole_blocks[0]
@@ -43,15 +43,13 @@ def _page(payload: Payload, extractor: str) -> tuple[str, str | None]:
     url = link.attrs.get("href") or link.attrs.get("content") if link else None
     if page.body is None:
         return "", url
-    if extractor == "resiliparse":
+    if settings is None:
         return main_text(page.body), url
     import trafilatura
 
     nesting.check_depth(page.body)
     # Its `deduplicate` would make a page's text depend on the pages before it.
-    return trafilatura.extract(
-        html, favor_precision=True, include_comments=False, deduplicate=False
-    ) or "", url
+    return trafilatura.extract(html, **settings, deduplicate=False) or "", url
 
 
 def _office_text(payload: Payload) -> str:
@@ -64,9 +62,9 @@ def _office_text(payload: Payload) -> str:
     return "\n".join(filter(None, map(str.strip, text.splitlines())))
 
 
-def _answer(payload: Payload, extractor: str, most_text_bytes: int) -> Any:
+def _answer(payload: Payload, settings: Settings, most_text_bytes: int) -> Any:
     try:
-        text, url = extract(payload, extractor)
+        text, url = extract(payload, settings)
         encoded = text.encode(errors="ignore")
     except (Refusal, ImportError) as error:
         return error

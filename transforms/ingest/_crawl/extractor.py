@@ -11,7 +11,7 @@ import weakref
 from contextlib import suppress
 from typing import IO, Any
 
-from transforms.ingest._crawl.formats import Payload
+from transforms.ingest._crawl.formats import Payload, Settings
 from transforms.ingest._crawl.refusal import Refusal
 
 SECONDS, SECONDS_PER_MEGABYTE = 10, 10
@@ -22,8 +22,8 @@ _CRASHES = (signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGILL, signal
 class Extractor:
     """Starts its process at the first payload, and another whenever that one has ended."""
 
-    def __init__(self, name: str, memory: int, most_text_bytes: int) -> None:
-        self.name, self.memory, self.most_text_bytes = name, memory, most_text_bytes
+    def __init__(self, settings: Settings, memory: int, most_text_bytes: int) -> None:
+        self.settings, self.memory, self.most_text_bytes = settings, memory, most_text_bytes
         self._process: _Process | None = None
         self._lock = threading.Lock()
 
@@ -33,7 +33,7 @@ class Extractor:
         with self._lock:
             # It is put back only after an answer, so that an interrupted exchange is never continued.
             process, self._process = self._process or _Process(self.memory), None
-            answer = process.ask(seconds, payload, self.name, self.most_text_bytes)
+            answer = process.ask(seconds, payload, self.settings, self.most_text_bytes)
             # What a failure leaves allocated must not count against the next document.
             if not (isinstance(answer, Refusal) and answer.reason in ("unreadable", "too_large")):
                 self._process = process

@@ -1,7 +1,7 @@
 """The media types that give text, and how to tell them."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 from transforms.ingest._crawl.refusal import Refusal
 
@@ -40,6 +40,9 @@ _MARKUP = re.compile(
     rb"<(!doctype html|!--|(html|head|body|title|meta|script|div|h1|p)[\s>])",
     re.IGNORECASE,
 )
+
+Settings: TypeAlias = dict[str, Any] | None
+"""The arguments with which trafilatura extracts a page. Without any, Resiliparse does."""
 
 
 class Payload(NamedTuple):
