@@ -37,7 +37,7 @@ def recall_shard(setup: StepSetup, given: tuple[str, str, ShardState, StoredBuck
     name, shard, state, bucket = given
     rows = bucket.collect()
     docs = bucket.scratch.ranking.numbered(rows[DOC].to_numpy())
-    own = np.fromiter((xxhash.xxh3_64_intdigest(doc.tobytes(), state.seed) for doc in docs), np.uint64)
+    own = np.fromiter((xxhash.xxh3_64_intdigest(d, state.seed) for d in docs.view("V8").tolist()), np.uint64)
     path = group_digests_path(setup.step.name, shard)
     stored = read_table(setup.store.folder, path) if state.is_decided else GROUP_DIGESTS.empty_table()
     earlier = pl.DataFrame({DOC: docs}).join(pl.DataFrame(stored), DOC, "left", maintain_order="left")

@@ -21,7 +21,6 @@ Offsets = NDArray[np.int64]
 _STRETCH = 64
 """Word edges are found in this many bytes at once, as the bits of one integer."""
 _LOW_BITS_TO_TOP_BYTE = np.uint64(0x0102040810204080)
-_WORDS_AT_ONCE = 512
 _FNV_SEED, _FNV_PRIME = np.uint64(0xCBF29CE484222325), np.uint64(0x100000001B3)
 _PUNCTUATION = string.punctuation.replace("_", "").encode()
 _TO_SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
@@ -113,7 +112,6 @@ def _word_shingles(
     ends: Offsets,
 ) -> None:
     """`chunks[i]` is the eight bytes from `folded[i]` on."""
-    lanes = np.empty((5, _WORDS_AT_ONCE), np.uint64)
     for text in range(len(offsets) - 1):
         source, units = data[offsets[text] : offsets[text + 1]], hashes[ends[text] :]
         for at in range(len(source)):
@@ -121,8 +119,7 @@ def _word_shingles(
             folded[np.uint64(at)], solid[np.uint64(at)] = _fold(byte), _is_solid(byte)
         solid[len(source) : len(source) + _STRETCH] = 0
         words = _find_edges(solid.view(np.uint64), len(source) // _STRETCH + 1, edges) // 2
-        for first in range(0, words, _WORDS_AT_ONCE):
-            _hash_words(chunks, edges[2 * first :], units[first : min(words, first + _WORDS_AT_ONCE)], lanes)
+        _hash_words(chunks, edges, units[:words])
         ends[text + 1] = ends[text] + _hash_windows(units, words, size)
 
 
@@ -148,30 +145,18 @@ def _find_edges(solid: Hashes, stretches: int, edges: NDArray[np.uint32]) -> int
 
 
 @kernel
-def _hash_words(chunks: Hashes, edges: NDArray[np.uint32], words: Hashes, lanes: Hashes) -> None:
-    """Takes in eight bytes of all words side by side, which vectorizes, and again for those that go on."""
-    states, next_bytes, starts, lengths, owners = lanes[0], lanes[1], lanes[2], lanes[3], lanes[4]
-    eight, count = np.uint64(8), np.uint64(len(words))
+def _hash_words(chunks: Hashes, edges: NDArray[np.uint32], words: Hashes) -> None:
+    """A word's length and its first and last eight bytes need no branch. Few words have more."""
+    eight = np.uint64(8)
     for word in range(len(words)):
-        start, end = edges[np.uint64(2 * word)], edges[np.uint64(2 * word + 1)]
-        states[word], starts[word], lengths[word], owners[word] = _FNV_SEED, start, end - start, word
-    while count:
-        for lane in range(count):
-            next_bytes[lane] = chunks[starts[lane]]
-        for lane in range(count):
-            state, chunk, length = states[lane], next_bytes[lane], lengths[lane]
-            for place in range(8):
-                taken = _take_in(state, chunk >> np.uint64(8 * place) & np.uint64(0xFF))
-                state = taken if np.uint64(place) < length else state
-            states[lane] = state
-        going_on = np.uint64(0)
-        for lane in range(count):
-            state, start, length, owner = states[lane], starts[lane], lengths[lane], owners[lane]
-            words[owner] = state
-            states[going_on], starts[going_on] = state, start + eight
-            lengths[going_on], owners[going_on] = length - eight, owner
-            going_on += np.uint64(length > eight)
-        count = going_on
+        start, end = np.uint64(edges[np.uint64(2 * word)]), np.uint64(edges[np.uint64(2 * word + 1)])
+        taken = min(end - start, eight)
+        beyond = eight * (eight - taken)
+        state = mix((chunks[start] << beyond) + (end - start) * ODD)
+        at = start + eight
+        while at + eight < end:
+            state, at = mix(state ^ chunks[at]), at + eight
+        words[np.uint64(word)] = state + (chunks[end - taken] << beyond)
 
 
 @kernel
