@@ -81,4 +81,9 @@ class Pipeline:
         Malformed inputs are listed in the summary's `errors`. A step that fails raises BuildFailed.
         A run that would drop built steps, or withdraw inputs wholesale, needs `allow_deletion`.
         """
-        return materialize(replace(self._bound, allow_deletion=allow_deletion), until, instance)
+        bound = replace(self._bound, allow_deletion=allow_deletion)
+        if instance is None:
+            return materialize(bound, until)
+        from dpk_assets.orchestration.launch import materialize_in
+
+        return materialize_in(instance, bound, until)

@@ -1,22 +1,16 @@
-"""One run of a recipe: prepare it, launch what is stale, and sum it up."""
-
-from __future__ import annotations
+"""One run of a recipe: prepare it, do what is stale, and sum it up."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from dpk_assets.explain.report.publishing import refresh
-from dpk_assets.orchestration.history_folder import forget_failures
+from dpk_assets.orchestration.journal import Listener, run_noted
 from dpk_assets.recipe.bound import BoundRecipe
 from dpk_assets.summary import BuildFailed, Summary, summarize
 from resources.build import Build
 from resources.graph.graph import Graph
 from resources.graph.step import Step
 from resources.tasks.workers import Progress
-
-if TYPE_CHECKING:
-    from dpk_assets.orchestration.launch import History
 
 
 @contextmanager
@@ -31,8 +25,6 @@ def prepared(
         for step in steps:
             build.graph.state(step)
         build.admit()
-        if writer and build.withdrawn:
-            forget_failures(bound.output)
         build.inspect()
         build.check(steps)
         if writer:
@@ -48,15 +40,15 @@ def dry_run(bound: BoundRecipe, until: str | None = None) -> Summary:
 
 
 def materialize(
-    bound: BoundRecipe, until: str | None, history: History, progress: Progress | None = None
+    bound: BoundRecipe,
+    until: str | None = None,
+    listener: Listener | None = None,
+    progress: Progress | None = None,
 ) -> Summary:
     with prepared(bound, until, writer=True, progress=progress) as (build, steps):
         if stale := build.stale_nodes(steps):
-            build.start_workers(stale)  # Outside Dagster, a refusal is still one line.
-
-            from dpk_assets.orchestration.launch import launch
-
-            launch(bound, build, stale, history)
+            build.start_workers(stale)
+            run_noted(build, stale, listener or (lambda note: None))
         return finish(build, steps)
 
 

@@ -166,8 +166,8 @@ class Build:
             self._save_catalog()
 
     def start_workers(self, stale: Collection[Node]) -> None:
-        """They load their libraries while this process loads Dagster."""
-        shards = max(len(self.stale_shards(node)) for node in stale)
+        """They load their libraries side by side, and not each when its first task comes."""
+        shards = max(len(self.stale_shards(node).keys() - {WHOLE}) for node in stale)
         self._workers.start().warm(warm_up, {node.step for node in stale}, shards)
 
     def run(self, node: Node, shards: Collection[str] | None = None) -> dict[Unit, Failure]:

@@ -15,12 +15,10 @@ from dpk_assets.cli.flags import PipelineFlags, pipeline_flags
 @click.option("--port", type=click.IntRange(1, 65535), default=3000, show_default=True, help="The UI's port.")
 def dev(port: int, **flags: Any) -> None:
     """Open Dagster's UI on a pipeline, with the history of `dpk run` and its sensors running."""
-    from dpk_assets.orchestration.history import with_history
-    from dpk_assets.orchestration.history_folder import history_folder
+    from dpk_assets.orchestration.history import sound_history
 
     chosen = PipelineFlags(**flags)
     bound = chosen.bind()
-    with_history(bound.output, lambda history: history.get_runs(limit=1))  # Renews a damaged one.
     settings = {
         "DPK_RECIPE": chosen.recipe,
         "DPK_DATA": "-",
@@ -31,7 +29,7 @@ def dev(port: int, **flags: Any) -> None:
         "DPK_ADDRESS": chosen.address,
         "DPK_WORKERS": chosen.workers,
         "DPK_SHARD_SIZE": chosen.shard_size,
-        "DAGSTER_HOME": history_folder(bound.output),
+        "DAGSTER_HOME": sound_history(bound.output),
     }
     environment = os.environ | {name: str(value or "") for name, value in settings.items()}
     # PYTHONSAFEPATH and this working directory keep a user's transforms.py from hiding our package.

@@ -1,6 +1,7 @@
 """`dpk run`."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import click
@@ -20,7 +21,13 @@ def run(until: str | None, dry_run: bool, allow_deletion: bool, as_json: bool, *
     RECIPE is a built-in name (see `dpk list`), a YAML file (ours or Data-Juicer's), or one
     transform's name. Exits 1 if an input is malformed or a step fails, and 2 for a wrong call.
     """
+    if not dry_run and flags["runtime"] in (None, "python"):
+        from resources.runtimes.python import head_start
+
+        click.get_current_context().with_resource(head_start("resources.kinds"))
+
     from dpk_assets import display
+    from dpk_assets.orchestration.journal import keep_note
     from dpk_assets.run import dry_run as plan_only
     from dpk_assets.run import materialize
     from dpk_assets.summary import BuildFailed
@@ -33,7 +40,7 @@ def run(until: str | None, dry_run: bool, allow_deletion: bool, as_json: bool, *
     else:
         try:
             with display.progress_bars() as progress:
-                summary = materialize(bound, until, "kept", progress)
+                summary = materialize(bound, until, partial(keep_note, bound.output), progress)
         except BuildFailed as error:
             summary, failure = error.summary, error
         display.show_run(bound, summary, failure)

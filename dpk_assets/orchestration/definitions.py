@@ -9,6 +9,8 @@ import dagster as dg
 from dpk_assets.explain.report.publishing import refresh
 from dpk_assets.orchestration.assets import INPUTS, pipeline_assets, store_key
 from dpk_assets.orchestration.automation import Automation, Tick
+from dpk_assets.orchestration.journal import kept_notes
+from dpk_assets.orchestration.replay import Replay
 from dpk_assets.orchestration.report import report_asset
 from dpk_assets.recipe.bound import BoundRecipe
 from resources.build import Build
@@ -85,10 +87,21 @@ def definitions(bound: BoundRecipe) -> dg.Definitions:
         """Backfills whatever is missing, failed or stale."""
         return automation.catch_up(context)
 
+    @dg.sensor(name=f"{name}_status", minimum_interval_seconds=10, default_status=running)
+    def show_status(context: dg.SensorEvaluationContext) -> dg.SkipReason:
+        """Shows the runs of `dpk run`. It changes no data."""
+        repository = context.repository_def
+        assert repository
+        replay = Replay(context.instance, name, lambda: repository.get_job(automation.build_job), "dpk run")
+        for note in replay.unfinished(kept_notes(bound.output)):
+            replay.catch_up(note)
+            replay.end(note)
+        return dg.SkipReason("All runs are shown.")
+
     return dg.Definitions(
         assets=assets,
         jobs=[ingest, build],
-        sensors=[watch_inputs, follow_source],
+        sensors=[watch_inputs, follow_source, show_status],
         schedules=[catch_up],
         resources={store_key(name): store, runtime_key: as_resource(bound.runtime)},
     )

@@ -9,11 +9,11 @@ from transforms.caches import cache_folder
 
 SETTINGS = b"""\
 # Written by dpk-assets, which starts the history afresh if it finds other settings here.
+# notes/ holds the runs of `dpk run`.
 telemetry: {enabled: false}
 nux: {enabled: false}
 compute_logs: {module: dagster._core.storage.noop_compute_log_manager, class: NoOpComputeLogManager}
 """
-FAILED = "holds-a-failed-run"
 
 
 def history_folder(output: str) -> Path:
@@ -29,10 +29,8 @@ def start_afresh(folder: Path) -> None:
     (folder / "dagster.yaml").write_bytes(SETTINGS)
 
 
-def forget_failures(output: str) -> None:
-    """A transform's error may quote a document, and that must go when its input is withdrawn."""
-    if _place(output).exists() and ((folder := history_folder(output)) / FAILED).exists():
-        start_afresh(folder)
+def notes_folder(output: str) -> Path:
+    return _place(output) / "notes"
 
 
 def _place(output: str) -> Path:

@@ -11,7 +11,8 @@ import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from multiprocessing.connection import wait
 from typing import Any
 
@@ -32,22 +33,27 @@ class _Worker:
         )
         assert self._process.stdin and self._process.stdout
         self._tasks, self._answers = self._process.stdin, self._process.stdout
-        self._owes_answer = False
+        self._answers_owed = 0
 
     def fileno(self) -> int:
         return self._answers.fileno()
 
     def send(self, function: Callable[[Task], Result], task: Task) -> None:
+        """The next answer is this task's."""
         # That it has died shows when the answer is read.
-        with suppress(BrokenPipeError, EOFError):
-            if self._owes_answer:
+        with suppress(EOFError):
+            while self._answers_owed:
                 self.receive()
-            self._owes_answer = True
+        self.queue(function, task)
+
+    def queue(self, function: Callable[[Task], object], task: Task) -> None:
+        self._answers_owed += 1
+        with suppress(BrokenPipeError):
             self._tasks.write(pickle.dumps((function, task)))
             self._tasks.flush()
 
     def receive(self) -> Any:
-        self._owes_answer = False
+        self._answers_owed -= 1
         return pickle.load(self._answers)
 
     def stop(self) -> int:
@@ -59,6 +65,29 @@ class _Worker:
         return self._process.wait()
 
 
+_early: list[_Worker] = []
+
+
+@contextmanager
+def head_start(module: str) -> Iterator[None]:
+    """Has the next pool's first worker import `module` at once, while this process loads its own."""
+    _early.append(_Worker())
+    try:
+        _early[0].queue(_load, module)
+        yield
+    finally:
+        while _early:
+            _early.pop().stop()
+
+
+def _load(module: str) -> None:
+    import_module(module)
+
+
+def _new_worker() -> _Worker:
+    return _early.pop() if _early else _Worker()
+
+
 class ProcessExecutor(Executor):
     def __init__(self, workers: int | None = None) -> None:
         self._most = workers or cpu_count()
@@ -66,9 +95,9 @@ class ProcessExecutor(Executor):
         self._busy: dict[Any, tuple[int, int]] = {}
 
     def warm(self, function: Callable[[Task], object], task: Task, workers: int) -> None:
-        self._idle += [_Worker() for _ in range(min(workers, self._most) - len(self._idle))]
+        self._idle += [_new_worker() for _ in range(min(workers, self._most) - len(self._idle))]
         for worker in self._idle:
-            worker.send(function, task)
+            worker.queue(function, task)
 
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], needs: Needs
@@ -78,7 +107,7 @@ class ProcessExecutor(Executor):
         while waiting or self._busy:
             while waiting and len(self._busy) < self._most:
                 # The last to finish goes first, so that a small job warms up one worker and not all.
-                worker = self._idle.pop() if self._idle else _Worker()
+                worker = self._idle.pop() if self._idle else _new_worker()
                 index, _ = self._busy[worker] = waiting.popleft()
                 worker.send(function, tasks[index])
             answered: Any

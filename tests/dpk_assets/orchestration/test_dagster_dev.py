@@ -36,7 +36,7 @@ def test_dpk_dev_shows_earlier_runs_and_materializes_a_shard_from_the_ui(tmp_pat
     assert dpk("run", *call, cwd=tmp_path).returncode == 0
 
     with dpk_dev(tmp_path, *call) as ui, browser_tab() as tab:
-        assert ui.runs()[0] == ("__ephemeral_asset_job__", "SUCCESS")
+        ui.wait_for("mine_build")
         wait_until(lambda: ui.has_ticked("mine_steps"), "the asset sensor", pause=1)
         wait_until(lambda: all(status == "SUCCESS" for _, status in ui.runs()), "its run", pause=1)
         (tmp_path / "out" / "noop" / "repo.parquet").unlink()

@@ -1,19 +1,22 @@
-"""The history of `dpk run` quotes no document, and no state of it stops a run."""
+"""The history of `dpk run` quotes no document, and no state of it stops a run or `dpk dev`."""
 
 import sqlite3
 from contextlib import closing, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import dagster as dg
 import pytest
 
 from dpk_assets import BuildFailed
+from dpk_assets.orchestration.history import sound_history
+from dpk_assets.orchestration.journal import keep_note, kept_notes
 from dpk_assets.recipe.bound import bind
 from dpk_assets.run import materialize
 from tests.homeless import without_a_home
 from tests.pipeline_kit import InProcess, dpk, files_holding, write_texts
 
-pytestmark = pytest.mark.slow
 RAISES = """from dpk_assets import Mapper
 class Mine(Mapper):
     def rewrite(self, batch, context): return [str(int(text)) for text in batch[0].to_pylist()]"""
@@ -27,18 +30,23 @@ def folder(tmp_path, monkeypatch):
 
 
 def run(step="noop"):
-    return materialize(replace(bind(step, "in", "out"), runtime=InProcess()), None, "kept")
+    bound = replace(bind(step, "in", "out"), runtime=InProcess())
+    return materialize(bound, None, partial(keep_note, bound.output))
 
 
-@pytest.mark.parametrize("step", ["profiler", "./mine.py:Mine"])
-def test_a_withdrawn_input_leaves_nothing_in_it(step):
+@pytest.mark.parametrize(("step", "outcome"), [("profiler", "succeeded"), ("./mine.py:Mine", "failed")])
+def test_a_note_says_how_the_run_ended_and_quotes_no_document(step, outcome, tmp_path):
     Path("mine.py").write_text(RAISES)
     write_texts("in/a.jsonl", ["marmalade"])
     with suppress(BuildFailed):
         run(step)
-    Path("in/a.jsonl").unlink()
-    run(step)
-    assert files_holding(".", "marmalade") == []
+    assert [note.outcome for note in kept_notes(str(tmp_path / "out"))] == [outcome]
+    assert files_holding("history", "marmalade") == []
+
+
+def test_a_history_that_cannot_be_written_stops_no_run():
+    Path("history").write_text("a file")
+    assert run()["noop"].rows_out == 1
 
 
 def drop_a_table(file):
@@ -46,6 +54,7 @@ def drop_a_table(file):
         database.execute("DROP TABLE event_logs")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "damage"),
     [
@@ -55,14 +64,15 @@ def drop_a_table(file):
     ],
 )
 def test_a_damaged_one_is_started_afresh(name, damage):
-    run()
-    damage(next(Path("history").rglob(name)))
-    write_texts("in/c.jsonl", ["8"])
-    assert run()["noop"].rows_out == 2
-    assert "telemetry: {enabled: false}" in next(Path("history").rglob("dagster.yaml")).read_text()
+    damage(next(sound_history("out").rglob(name)))
+    with dg.DagsterInstance.from_config(str(sound_history("out"))) as history:
+        history.report_runless_asset_event(dg.AssetMaterialization("some"))
+        assert (history.get_runs(), history.telemetry_enabled) == ([], False)
 
 
-def test_a_home_folder_that_cannot_be_written_is_done_without(tmp_path):
+@pytest.mark.slow
+def test_dpk_run_needs_no_home_folder_and_loads_no_dagster(tmp_path):
     environment = {k: v for k, v in without_a_home(tmp_path).items() if k != "DPK_HISTORY"}
-    done = dpk("run", "noop", "-i", "in", "-o", "out", "--workers", 1, env=environment)
+    done = dpk("run", "noop", "-i", "in", "-o", "out", env=environment | {"PYTHONPROFILEIMPORTTIME": "1"})
     assert done.returncode == 0, done.stderr
+    assert "pyarrow" in done.stderr and " dagster\n" not in done.stderr
