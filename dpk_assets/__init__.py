@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from transforms.source import Inspection as Inspection
     from transforms.source import Skipped as Skipped
     from transforms.source import Source as Source
+    from transforms.splitting import Splitter as Splitter
 
 _NAMES = {
     "dpk_assets.pipeline": ["Pipeline"],
@@ -43,6 +44,7 @@ _NAMES = {
     "transforms.by_input": ["InputAnnotator"],
     "transforms.composing": ["Composer", "Token"],
     "transforms.merging": ["Merger"],
+    "transforms.splitting": ["Splitter"],
     "transforms.side": ["SideInput"],
     "transforms.corpus": ["CorpusFilter"],
     "transforms.errors": ["MalformedInput", "UsageError"],

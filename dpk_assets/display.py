@@ -108,8 +108,10 @@ def _funnel(summary: Summary) -> Table:
     table.columns[0].no_wrap = True
     rewrites = any("changed" in step.stats for step in summary.steps)
     merges = any(step.merged for step in summary.steps)
+    adds = any(step.added for step in summary.steps)
     for heading in (
         "rows in",
+        *["added"] * adds,
         "rows out",
         "removed",
         *["merged"] * merges,
@@ -123,6 +125,7 @@ def _funnel(summary: Summary) -> Table:
         table.add_row(
             step.name,
             f"{step.rows_in:,}",
+            *[f"{step.added:,}" if step.added else ""] * adds,
             f"{step.rows_out:,}",
             f"{step.removed - step.merged:,}" if step.removed > step.merged else "",
             *[f"{step.merged:,}" if step.merged else ""] * merges,
@@ -145,7 +148,7 @@ def _results(bound: BoundRecipe, summary: Summary) -> Iterator[str]:
     """Where the steps that end a branch left their files, and what an export was made from."""
     ran = [step for step in bound.steps if step.name in {done.name for done in summary.steps}]
     for step in ran:
-        if not any(later.parent == step.name and later.gives_documents for later in ran):
+        if not any(step.name in later.shape.readers.values() and later.gives_documents for later in ran):
             elsewhere = step.transform.destination()
             inside = export_folder(step.name) if step.is_export else step.name
             yield _short(elsewhere or f"{bound.output}/{inside}") + "/"

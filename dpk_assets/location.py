@@ -14,7 +14,7 @@ refuse_shadowed_packages()
 
 from dpk_assets.orchestration.definitions import definitions  # noqa: E402
 from dpk_assets.recipe.bound import BoundRecipe, bind  # noqa: E402
-from dpk_assets.recipe.loading import built_in_recipes  # noqa: E402
+from dpk_assets.recipe.loading import built_in_recipes, load_recipe  # noqa: E402
 from dpk_assets.recipe.options import DEFAULT_SHARD_SIZE, parse_yaml  # noqa: E402
 
 
@@ -39,11 +39,15 @@ def _bound(recipe: str, *, alone: bool) -> BoundRecipe:
         # `dpk dev` leaves it to a Data-Juicer recipe to name its own folders.
         return None if _setting("DATA") == "-" else f"{_setting('DATA') or 'data'}/{stem}/{role}"
 
+    options, named = parse_yaml(_setting("OPTIONS") or "{}"), parse_yaml(_setting("INPUTS") or "{}")
+    # A recipe that says where all its inputs lie needs no folder of ours.
+    is_open = not all(load_recipe(recipe, options).inputs.values())
+    unnamed = {"": place} if (place := folder("input")) and is_open else {}
     return bind(
         recipe,
-        folder("input"),
+        unnamed | named,
         folder("output"),
-        options=parse_yaml(_setting("OPTIONS") or "{}"),
+        options=options,
         runtime=_setting("RUNTIME"),
         address=_setting("ADDRESS"),
         workers=int(_setting("WORKERS") or 0) or None,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
-from dpk_assets.recipe.bound import BoundRecipe, bind
+from dpk_assets.recipe.bound import BoundRecipe, InputLike, bind
 from dpk_assets.recipe.loading import RecipeLike
 from dpk_assets.recipe.options import DEFAULT_SHARD_SIZE
 from dpk_assets.run import materialize
@@ -30,7 +30,7 @@ class Pipeline:
         cls,
         recipe: RecipeLike,
         *,
-        input: str | PathLike[str] | None = None,
+        input: InputLike | None = None,
         output: str | PathLike[str] | None = None,
         name: str | None = None,
         options: Mapping[str, Any] | None = None,
@@ -40,7 +40,8 @@ class Pipeline:
         """`recipe` is a built-in name, a YAML file, a transform's name, or a recipe as a mapping.
 
         `options` overrides the recipe's, as in `{"fdedup.jaccard_similarity_threshold": 0.8}`.
-        Only a Data-Juicer recipe, which names them itself, may go without `input` and `output`.
+        For named inputs, `input` maps names to paths. A recipe that gives the paths itself needs none,
+        and a Data-Juicer recipe no `output` either.
         """
         return cls(
             bind(recipe, input, output, name=name, options=options, runtime=runtime, shard_size=shard_size)

@@ -16,7 +16,17 @@ from resources.graph.step import HARDWARE_OPTIONS
 from transforms import registry
 from transforms.base import Transform
 
-ROLES = ("Source", "Mapper", "Filter", "Annotator", "Corpus-wide step", "Merger", "Export")
+ROLES = (
+    "Source",
+    "Mapper",
+    "Filter",
+    "Annotator",
+    "Splitter",
+    "Corpus-wide step",
+    "Merger",
+    "Union",
+    "Export",
+)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from resources.build import Build
 from resources.graph.step import Step
+from resources.store.catalog import source_prefix
 from resources.store.manifest import WHOLE, Stage, total
 from transforms.errors import name_some
 from transforms.merging import MERGED
@@ -18,6 +19,8 @@ class StepSummary(BaseModel):
     rows_out: int
     removed: int
     """Its ledger's rows."""
+    added: int = 0
+    """Rows beyond the first that a document was split into, or repeated as."""
     merged: int = 0
     """Those of them that live on in another document."""
     shards_computed: int
@@ -60,15 +63,16 @@ class BuildFailed(Exception):
 def imbalances(build: Build, step: Step) -> dict[str, str]:
     """Shards in which rows or tokens are unaccounted for."""
     found = {}
-    parents = build.plan.results(step.parent) if step.parent else {}
+    parents = {shard: m for parent in step.parents for shard, m in build.plan.results(parent).items()}
     for shard, manifest in build.plan.results(step.name).items():
         rows_in, removed = manifest.rows_in, sum(manifest.removed.values())
         if shard in parents and parents[shard].digest == manifest.fingerprint["input"]:
             rows_in = parents[shard].rows_out
         tokens_in, tokens_out = manifest.stats.get("tokens_in", 0), manifest.stats.get("tokens_out", 0)
-        if step.gives_documents and rows_in != manifest.rows_out + removed:
+        if step.gives_documents and rows_in + manifest.added != manifest.rows_out + removed:
+            added = f" and {manifest.added} were added" if manifest.added else ""
             found[shard] = (
-                f"{rows_in} rows came in, but {manifest.rows_out} went out and {removed} to the ledger"
+                f"{rows_in} rows came in{added}, but {manifest.rows_out} went out and {removed} to the ledger"
             )
         elif tokens_in != tokens_out:
             found[shard] = f"{tokens_in} tokens came in, but {tokens_out} went out"
@@ -90,8 +94,8 @@ def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
     plan = build.plan
     whole = total(plan.current(step.name).values())
     stats = whole.stats | {"removed_by_reason": whole.removed}
-    if step.parent is None and plan.catalog.passed_over:
-        stats["passed_over"] = plan.catalog.passed_over
+    if step.parent is None and (passed_over := plan.catalog.origin(step.origin).passed_over):
+        stats["passed_over"] = [source_prefix(step.origin) + path for path in passed_over]
     if whole.notes:
         stats["notes"] = whole.notes
     if dry_run:
@@ -100,12 +104,13 @@ def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
         }
     stage = Stage.SHARD if Stage.SHARD in step.shape.stages else next(iter(step.shape.stages))
     units = plan.units(step.name, stage)
-    shards_per_unit = len(plan.shards) if stage is Stage.WHOLE else 1
+    shards_per_unit = len(plan.shards_of(step.name)) if stage is Stage.WHOLE else 1
     return StepSummary(
         name=step.name,
         rows_in=whole.rows_in,
         rows_out=whole.rows_out,
         removed=sum(whole.removed.values()),
+        added=whole.added,
         merged=whole.removed.get(MERGED, 0),
         shards_computed=shards_per_unit * len(build.computed.intersection(units)),
         shards_reused=shards_per_unit
@@ -116,7 +121,9 @@ def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
 
 
 def nothing_to_train_on(build: Build, step: Step) -> str | None:
-    for earlier in build.graph.lineage(step)[:-1] if step.transform.for_trainer else ():
+    if not step.transform.for_trainer or total(build.plan.results(step.parents[0]).values()).rows_out:
+        return None
+    for earlier in build.graph.lineage(step)[:-1]:
         whole = total(build.plan.results(earlier.name).values())
         if not whole.rows_out and not build.plan.stale(earlier.name):
             reasons = name_some((f"{reason} {rows:,}" for reason, rows in whole.removed.items()), 3)
@@ -129,7 +136,7 @@ def nothing_to_train_on(build: Build, step: Step) -> str | None:
 
 def _errors(build: Build, step: Step) -> list[RunError]:
     malformed = total(build.plan.current(step.name).values()).errors
-    causes = malformed | (build.catalog.unread if step.parent is None else {})
+    causes = malformed | (build.catalog.unread_of(step.origin) if step.parent is None else {})
     errors = [RunError(source=source, step=step.name, message=cause) for source, cause in causes.items()]
     troubles = [
         (unit.shard, failure.message) for unit, failure in build.failures.items() if unit.step == step.name

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from posixpath import relpath
 
@@ -19,6 +19,7 @@ from resources.kinds import kind_of
 from resources.kinds.source import inspect
 from resources.planning.plan import Fingerprint, Plan
 from resources.runtimes.base import Failure
+from resources.storage.inputs import InputFolders
 from resources.store.catalog import CATALOG_FILE
 from resources.store.layout import OWN_FOLDERS
 from resources.store.manifest import WHOLE, Manifest, Stage, Unit
@@ -27,7 +28,9 @@ from resources.tasks.driver import Driver, StageFailed
 from resources.tasks.setup import StepSetup, UnitTask, warm_up
 from resources.tasks.workers import Workers
 from resources.tidying import Tidier
+from transforms.columns import CHUNK
 from transforms.errors import UsageError, name_some
+from transforms.uniting import united
 
 
 class Build:
@@ -37,7 +40,7 @@ class Build:
         self,
         name: str,
         steps: Sequence[Step],
-        inputs: Inputs,
+        inputs: Mapping[str, Inputs],
         store: Store,
         workers: Workers,
         shard_size: int,
@@ -47,6 +50,7 @@ class Build:
     ) -> None:
         self._side = SideInputs(store, writer)
         self.name, self.graph, self.inputs, self.store = name, Graph(steps, self._side), inputs, store
+        self.folders = InputFolders.of({name: each.folder for name, each in inputs.items()})
         self._workers, self._shard_size, self._writer = workers, shard_size, writer
         self.catalog = store.catalog()
         self._saved_catalog = self.catalog.model_dump_json()
@@ -56,54 +60,81 @@ class Build:
         """The inputs whose documents this run deletes."""
         self._unreadable: dict[str, Failure] | None = None
         self._admitted = False
+        self._changes: dict[str, intake.Changes] = {}
         self.schemas: dict[str, pa.Schema] = {}
         self.computed: set[Unit] = set()
         self.failures: dict[Unit, Failure] = {}
         self.seconds: defaultdict[str, float] = defaultdict(float)
 
-    @cached_property
-    def changes(self) -> intake.Changes:
-        """How the input folder differs from the catalog."""
-        source = self.graph.source
-        intake.forget_if_reader_changed(self.catalog, digest([source.identity, self.graph.state(source)]))
-        return intake.find_changes(self.catalog, self.inputs, self.graph.reader)
+    def changes(self, origin: str) -> intake.Changes:
+        """How the folder of one named input differs from the catalog."""
+        if origin not in self._changes:
+            source, reader = self.graph.sources[origin], self.graph.reader(origin)
+            intake.forget_if_reader_changed(
+                self.catalog, origin, digest([source.identity, self.graph.state(source)])
+            )
+            self._changes[origin] = intake.find_changes(
+                self.catalog, self.inputs[origin], reader, self.inputs
+            )
+        return self._changes[origin]
+
+    def changed_sources(self, origins: Iterable[str] | None = None) -> list[str]:
+        """The files that have come, changed or gone, and have not been taken in."""
+        return [
+            s
+            for origin in (self.inputs if origins is None else origins)
+            for s in self.changes(origin).sources
+        ]
 
     def _check_recipe(self) -> None:
-        subfolder = self.inputs.place_in_output() or ""
-        if subfolder in {*self.graph.steps, *self.tidier.dropped_steps, *OWN_FOLDERS}:
-            place = self.store.folder.locate(subfolder)
-            raise UsageError(f"The input lies in {place}, which runs write to. Choose another output folder.")
+        for subfolder in (inputs.place_in_output() or "" for inputs in self.inputs.values()):
+            if subfolder in {*self.graph.steps, *self.tidier.dropped_steps, *OWN_FOLDERS}:
+                place = self.store.folder.locate(subfolder)
+                raise UsageError(
+                    f"The input lies in {place}, which runs write to. Choose another output folder."
+                )
         if not self._allow_deletion:
             safeguards.refuse_dropped_steps(self.tidier.dropped_steps)
         self.store.refuse_foreign_files(self.tidier.new_steps)
 
     def admit(self, only: Collection[str] | None = None) -> None:
         """Give new and changed inputs their shards, and withdraw deleted ones. Acts once in a run."""
-        if not self._admitted:
-            self._check_recipe()
-            taken = self.changes
-            if not self._allow_deletion:
-                safeguards.refuse_mass_withdrawal(self.catalog, taken, self.inputs)
-            if only is not None:
-                taken = taken.limited_to({*only, *intake.forgotten(self.catalog)})
-            intake.admit(self.catalog, taken, self.inputs, self.graph.reader, self._shard_size)
-            self.changes = self.changes.limited_to({*self.changes.sources} - {*taken.sources})
-            self._admitted, self.withdrawn = True, list(self.catalog.withdrawn)
-            self._save_catalog()
+        if self._admitted:
+            return
+        self._check_recipe()
+        found, dropped = [*map(self.changes, self.inputs)], intake.dropped_origins(self.catalog, self.inputs)
+        if not self._allow_deletion:
+            safeguards.refuse_dropped_origins(dropped)
+            for changes in found:
+                safeguards.refuse_mass_withdrawal(self.catalog, changes, self.inputs[changes.origin])
+        wanted = {*self.changed_sources()} if only is None else {*only, *intake.forgotten(self.catalog)}
+        taken = [changes.limited_to(wanted) for changes in found]
+        for changes in (*dropped, *taken):
+            intake.withdraw(self.catalog, changes)
+        for changes in taken:
+            origin = changes.origin
+            intake.admit(
+                self.catalog, changes, self.inputs[origin], self.graph.reader(origin), self._shard_size
+            )
+        self._changes = {changes.origin: changes.limited_to({*changes.sources} - wanted) for changes in found}
+        self._admitted, self.withdrawn = True, list(self.catalog.withdrawn)
+        self._save_catalog()
 
     def inspect(self) -> None:
         """Learn what the admitted inputs hold. Acts once in a run."""
         if self._unreadable is None:
-            setup = self._setup(self.graph.source, pa.schema([]))
-            self._unreadable = inspect(self.catalog, setup, self._workers)
+            self._unreadable = {}
+            for source in self.graph.sources.values():
+                self._unreadable |= inspect(self.catalog, self._setup(source, pa.schema([])), self._workers)
             self._save_catalog()
             self._note_damage()
 
     def _note_damage(self) -> bool:
-        """Whether the source has met damage that makes more of its shards stale."""
-        for shard, manifest in self.plan.results(self.graph.source.name).items():
-            if manifest.fingerprint.get("input") == self.catalog.digests[shard]:
-                self.catalog.note_damage(manifest)
+        """Whether a source has met damage that makes more of its shards stale."""
+        for source in self.graph.sources.values():
+            for shard, manifest in self.plan.results(source.name).items():
+                if manifest.fingerprint.get("input") == self.catalog.digests[shard]:
+                    self.catalog.note_damage(manifest)
         return self._save_catalog()
 
     def _save_catalog(self) -> bool:
@@ -111,20 +142,19 @@ class Build:
             self.catalog.revision += 1
             self.catalog.seal()
             self._saved_catalog = self.catalog.model_dump_json()
-            for derived in ("plan", "_source_schema"):
-                vars(self).pop(derived, None)
+            vars(self).pop("plan", None)
+            self.schemas.clear()
             if self._writer:
                 self.store.save(CATALOG_FILE, self.catalog)
         return changed
 
-    @cached_property
-    def _source_schema(self) -> pa.Schema:
-        return self.graph.source_schema(self.catalog)
+    def schema(self, step: Step) -> pa.Schema:
+        return self.graph.schema(step, self.catalog, self.schemas)
 
     @cached_property
     def plan(self) -> Plan:
         shapes = {name: step.shape for name, step in self.graph.steps.items()}
-        return Plan(shapes, self._fact, self.store, self.catalog, self.inputs.folder, writer=self._writer)
+        return Plan(shapes, self._fact, self.store, self.catalog, self.folders, writer=self._writer)
 
     def _fact(self, name: str, cause: str) -> str:
         step = self.graph.steps[name]
@@ -132,11 +162,13 @@ class Build:
             case "state":
                 return self.graph.state(step)
             case "schema":
-                return schema_digest(self._source_schema)
+                return schema_digest(self.schema(step))
             case "output":
                 return digest(self.store.folder.url)
             case "place":
-                return digest(relpath(self.inputs.folder.url, self.store.folder.url))
+                return digest(
+                    [relpath(self.folders[o].url, self.store.folder.url) for o in step.shape.origins]
+                )
         return step.identity[cause]
 
     def stale_shards(self, node: Node) -> dict[str, str]:
@@ -151,12 +183,13 @@ class Build:
         """Raise UsageError for a missing extra, model or column, or for wrong SQL."""
         for step in steps:
             self.graph.state(step)
-        if any(step.name not in self.schemas for step in steps):
-            self.schemas |= self.graph.schemas(steps, self._source_schema)
+        for step in steps:
+            self.schema(step)
 
     def tidy(self) -> None:
         """Note the recipe, and delete the results of withdrawn inputs and dropped steps."""
-        record = PipelineRecord.of(self.name, self.inputs.folder.url, self.graph.steps.values())
+        folders = {name: folder.url for name, folder in self.folders.by_name}
+        record = PipelineRecord.of(self.name, folders, self.graph.steps.values())
         if record != self.tidier.record:
             self._check_recipe()
         self.tidier.tidy(self.plan, record)
@@ -202,7 +235,7 @@ class Build:
         # Large shards go first, so that no worker is left with one at the end.
         ready = sorted((u for u in outdated if u not in results), key=lambda unit: -self._weight(unit.shard))
         tasks = {unit: UnitTask(unit, outdated[unit], self._numbers(unit.shard)) for unit in ready}
-        setup = self._setup(step, self.schemas[step.name])
+        setup = self._setup(step, self.schema(step))
         driver = Driver(setup, self.plan, self._workers, self._shard_size, results)
         try:
             if tasks:
@@ -214,15 +247,19 @@ class Build:
     def _obstacle(self, unit: Unit, fingerprint: Fingerprint) -> Failure | None:
         if missing := self.plan.missing_read(unit, fingerprint):
             return Failure(missing)
-        pieces = self.plan.shards[unit.shard] if unit.step == self.graph.source.name else []
+        pieces = self.plan.shards[unit.shard] if not self.graph.steps[unit.step].parents else []
         # A split input is unknown as a whole if one of its parts could not be read.
         unknown = [shard for piece in pieces if not piece.record.sha256 for shard in piece.record.shards]
         causes = filter(None, map((self._unreadable or {}).get, unknown))
         return next(causes, Failure("its inputs have not been inspected")) if unknown else None
 
     def _setup(self, step: Step, schema: pa.Schema) -> StepSetup:
-        state = self.graph.state(step)
-        return StepSetup(self.store, self.inputs.folder, step, state, self.graph.pins[step.name], schema)
+        state, arriving = self.graph.state(step), None
+        if len(step.parents) > 1 or step.against:
+            arriving = united({name: self.schema(self.graph.steps[name]) for name in step.parents})
+        if step.against and CHUNK in self.schema(self.graph.steps[step.against]).names:
+            arriving = united({"own": arriving, "reference": pa.schema([(CHUNK, pa.int64())])})
+        return StepSetup(self.store, self.folders, step, state, self.graph.pins[step.name], schema, arriving)
 
     def _weight(self, shard: str) -> int:
         return sum(piece.record.weight // piece.part.count for piece in self.plan.shards.get(shard, []))

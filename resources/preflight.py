@@ -10,9 +10,9 @@ from importlib.metadata import version
 from pathlib import Path
 from uuid import uuid4
 
-from resources.inputs.listing import Inputs
 from resources.runtimes.base import Check
 from resources.storage import Folder
+from resources.storage.inputs import InputFolders
 from resources.store.layout import TEMPORARY
 from transforms.errors import UsageError
 
@@ -34,7 +34,7 @@ def installation() -> str:
 
 @dataclass(frozen=True)
 class _Folders:
-    inputs: Folder
+    inputs: InputFolders
     output: Folder
     marker: str | None
     """A file that the driver has just written. A folder of the same name on another disk lacks it."""
@@ -55,7 +55,7 @@ def _problem(folders: _Folders) -> str | None:
 
     looks: list[tuple[str, Callable[[], bool]]] = [
         (f"the output folder {folders.output.url}", sees_output),
-        (f"the input folder {folders.inputs.url}", folders.inputs.exists),
+        *((f"the input folder {folder.url}", folder.exists) for _, folder in folders.inputs.by_name),
     ]
     for place, look in looks:
         try:
@@ -74,9 +74,9 @@ def _leave_marker(output: Folder) -> str:
     return path
 
 
-def worker_check(inputs: Inputs, output: Folder, *, writer: bool) -> Check:
+def worker_check(inputs: InputFolders, output: Folder, *, writer: bool) -> Check:
     expected = installation()
-    folders = pickle.dumps(_Folders(inputs.folder, output, _leave_marker(output) if writer else None))
+    folders = pickle.dumps(_Folders(inputs, output, _leave_marker(output) if writer else None))
 
     # A nested function travels as code, so it also runs where the product is missing or different.
     def check() -> str | None:

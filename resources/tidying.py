@@ -6,7 +6,7 @@ from collections.abc import Collection
 from resources.graph.record import RECORD_FILE, PipelineRecord
 from resources.planning.plan import Plan
 from resources.runtimes.base import Failure
-from resources.store.layout import MANIFESTS
+from resources.store.layout import MANIFESTS, is_shard_of
 from resources.store.manifest import WHOLE, Unit, lies_elsewhere
 from resources.store.store import Store
 
@@ -31,8 +31,7 @@ class Tidier:
         while plan.leftovers:
             self._store.discard(*plan.leftovers.popitem())
         # Now, and not when each step gets its turn, which `--until` or a failure may keep from coming.
-        tainted = {*plan.catalog.vacated, *([WHOLE] if plan.catalog.withdrawn else [])}
-        for unit in [unit for unit in plan.manifests if unit.shard in tainted]:
+        for unit in self._tainted(plan, record):
             delivered.update(plan.manifests[unit].locations())
             plan.discard(unit, everywhere=True)
         # A file in another folder is the user's by now, and goes only for the sake of a withdrawal.
@@ -42,6 +41,18 @@ class Tidier:
         if record != self.record:
             self._store.save(RECORD_FILE, record)
             self.record, self.new_steps = record, []
+
+    def _tainted(self, plan: Plan, record: PipelineRecord) -> list[Unit]:
+        """The units that may hold text of an input that has left its shard."""
+        vacated = set(plan.catalog.vacated)
+        spanning = {
+            step
+            for step, shape in (plan.shapes.items() if plan.catalog.withdrawn else ())
+            # Under another recipe, it may have read other inputs.
+            if record != self.record
+            or any(is_shard_of(s, origin) for s in vacated for origin in shape.readers)
+        }
+        return [u for u in plan.manifests if u.shard in vacated or (u.shard == WHOLE and u.step in spanning)]
 
     def note_files(self, plan: Plan) -> dict[Unit, Failure]:
         """Two workers may both have found a name free. Then both fail."""

@@ -53,7 +53,8 @@ def dpk(*arguments, **keywords):
 def rows(output, asset):
     """An asset's table; in corpus order if its rows are documents."""
     table = pq.read_table(Path(output, asset))
-    return table.sort_by(CORPUS_ORDER) if "dpk_position" in table.schema.names else table
+    chunks = [("dpk_chunk", "ascending")] * ("dpk_chunk" in table.schema.names)
+    return table.sort_by(CORPUS_ORDER + chunks) if "dpk_position" in table.schema.names else table
 
 
 def ledger(output, asset):

@@ -87,7 +87,7 @@ def test_each_run_is_a_valid_call_and_local_ones_work(folder, command):
     # Clusters, the vision models and other tokenizers' markers have suites of their own.
     if not flags.runtime and flags.recipe != "image_text" and "Qwen" not in command:
         model = {"lang_id.model_url": LID_176} if flags.recipe in ("language", "web") else {}
-        summary = build(flags.recipe, flags.input, flags.output, options=flags.options | model)
+        summary = build(flags.recipe, flags.inputs, flags.output, options=flags.options | model)
         assert (summary.steps[0].rows_out, summary.errors) == (1, [])
 
 

@@ -1,7 +1,7 @@
 """What every transform has, and the kinds that work on one batch at a time."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, Val
 from pydantic.fields import FieldInfo
 
 from transforms.casts import as_array
-from transforms.columns import Values, is_text
+from transforms.columns import CHUNK, PARENT_CHUNK, Values, is_text
 from transforms.errors import UsageError, did_you_mean
 
 if TYPE_CHECKING:
@@ -81,6 +81,10 @@ class Transform(BaseModel, ABC):
     """Whether a trainer reads its result. The run then fails if no document reaches it."""
     conceals: ClassVar[bool] = False
     """Whether it replaces what must not be shown. Quotes from earlier tables then pass through `conceal`."""
+    splits: ClassVar[bool] = False
+    """Whether one row may become several. Its verdicts then say into how many `rows`."""
+    unites: ClassVar[bool] = False
+    """Whether it may have several parents. Their batches reach it in one schema."""
 
     text_column: str = "contents"
     """The column that holds the text."""
@@ -147,8 +151,13 @@ class Transform(BaseModel, ABC):
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
         """The result's schema for this input schema. Raises UsageError where the two do not fit."""
         self.check_columns(schema)
-        added = self.adds()
+        added = dict(self.adds())
+        if self.splits:
+            added |= dict.fromkeys([CHUNK, *[PARENT_CHUNK] * (CHUNK in schema.names)], pa.int64())
         return pa.schema([*(column for column in schema if column.name not in added), *added.items()])
+
+    def check_inputs(self, names: Collection[str]) -> None:
+        """Raise UsageError if an option does not fit the names of the inputs that lead to this step."""
 
     def check_columns(self, schema: pa.Schema) -> None:
         for name in self.needs():
@@ -182,6 +191,10 @@ class Verdict:
     kept_position: Values | None = None
     columns: Mapping[str, Values] = field(default_factory=dict)
     """The columns that `adds` declares, with a value for every row of the batch."""
+    kept_chunk: Values | None = None
+    rows: Values | None = None
+    """For a step that `splits`: how many rows each becomes. One that becomes 0 is removed, and
+    `columns` has a value for each new row."""
 
 
 @dataclass(frozen=True)

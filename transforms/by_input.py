@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from transforms.base import Context, Verdict
 from transforms.casts import as_array
-from transforms.columns import POSITION, SOURCE, Values
+from transforms.columns import SOURCE, Values, identity_of
 from transforms.corpus import DOC, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.frames import pl
 from transforms.outcome import LEDGER
@@ -43,7 +43,7 @@ class InputAnnotator(CorpusFilter):
         """
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
-        carried = [SOURCE, POSITION, *(name for name in self.needs() if name != self.text_column)]
+        carried = [*identity_of(batch.schema), *(name for name in self.needs() if name != self.text_column)]
         columns = {name: batch[name] for name in carried}
         columns |= _declared(self.observe(batch, context), self.observes(), len(batch), "observes")
         return pl.DataFrame(pa.table(columns | {DOC: docs}))

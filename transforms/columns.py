@@ -10,6 +10,13 @@ from numpy.typing import NDArray
 SOURCE = "dpk_source"
 POSITION = "dpk_position"
 IDENTITY = pa.schema([(SOURCE, pa.string()), (POSITION, pa.int64())])
+CHUNK = "dpk_chunk"
+"""Below a step that splits or repeats documents, a third part of the identity. It counts from 0."""
+PARENT_CHUNK = "dpk_parent_chunk"
+"""Below a second such step: the chunk that the row was made from."""
+LINEAGE = (SOURCE, POSITION, CHUNK, PARENT_CHUNK)
+"""The columns that only the engine writes."""
+MOST_CHUNKS = 1 << 16
 
 # A batch ends at whichever limit comes first, so memory does not depend on document size.
 BATCH_BYTES = 8 << 20
@@ -17,6 +24,11 @@ BATCH_ROWS = 32_768
 
 Values: TypeAlias = pa.Array | pa.ChunkedArray | NDArray[Any] | Sequence[Any]
 """One value for each row of a batch."""
+
+
+def identity_of(schema: pa.Schema) -> list[str]:
+    """The columns that tell a table's rows apart, and sort them in corpus order."""
+    return [name for name in (SOURCE, POSITION, CHUNK) if name in schema.names]
 
 
 def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:

@@ -21,6 +21,8 @@ DOC = "doc"
 """The key column that names a document: an int64 that sorts in corpus order."""
 KEPT = "kept"
 """The decision column that names the document of which a removed one is a duplicate."""
+IS_REFERENCE = "dpk_is_reference"
+"""A column of the batches of a step that has a `reference`: true in those of the reference."""
 
 
 class PartitionedTable(Protocol):
@@ -98,10 +100,18 @@ class CorpusFilter(CorpusTransform):
 
     removes = True
 
+    def reference(self) -> str | None:
+        """Documents to compare with: an earlier step's name, or a path.
+
+        They join the rounds before all others, with the parent's columns (null where they lack one), and
+        what is decided about them has no effect.
+        """
+        return None
+
     def decides(self) -> Mapping[str, pa.DataType]:
         """The further columns of its decisions. Only those of `adds` go into the table.
 
-        In a list of structs, a field `KEPT` is stored as `kept_source` and `kept_position`.
+        In a list of structs, a field `KEPT` is stored as `kept_source`, `kept_position` and `kept_chunk`.
         """
         return self.adds()
 
@@ -115,6 +125,7 @@ class CorpusFilter(CorpusTransform):
             value=decisions["value"],
             kept_source=decisions["kept_source"],
             kept_position=decisions["kept_position"],
+            kept_chunk=decisions["kept_chunk"],
             columns={name: decisions[name] for name in self.adds()},
         )
 

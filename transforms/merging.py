@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pydantic import ByteSize, Field
 
 from transforms.base import Context, Verdict
-from transforms.columns import IDENTITY, Values
+from transforms.columns import IDENTITY, Values, identity_of
 from transforms.composing import SPECIAL_TOKENS, SPECIAL_TOKENS_TYPE, Composed, refuse_composed, spell
 from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.frames import pl
@@ -68,7 +68,8 @@ class Merger(CorpusFilter):
         self.check_columns(schema)
         refuse_composed(schema)
         own = [(MEMBERS, MEMBERS_TYPE), (SPECIAL_TOKENS, SPECIAL_TOKENS_TYPE)]
-        return pa.schema([schema.field(self.text_column), *self.adds().items(), *own, *IDENTITY])
+        identity = map(schema.field, identity_of(schema))
+        return pa.schema([schema.field(self.text_column), *self.adds().items(), *own, *identity])
 
     def rewrites(self) -> list[str]:
         return [self.text_column]
@@ -81,10 +82,10 @@ class Merger(CorpusFilter):
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
         sizes = pc.binary_length(batch[self.text_column]).fill_null(0).cast(pa.int64())
         # A row that is in no group gets a name that no group has.
-        frame = pl.DataFrame(batch.select(IDENTITY.names)).select(
+        frame = pl.DataFrame(batch.select(identity_of(batch.schema))).select(
             pl.coalesce(
                 "=" + pl.lit(pl.Series(self.group(batch, context))).cast(pl.String),
-                pl.format("{}:{}", *reversed(IDENTITY.names)),
+                pl.concat_str(reversed(identity_of(batch.schema)), separator=":"),
             ).alias(_GROUP)
         )
         keys = {f"{_KEY}{name}": values for name, values in self.sort_keys(batch).items()}
@@ -164,6 +165,7 @@ class Merger(CorpusFilter):
             reason=MERGED,
             kept_source=decisions["kept_source"],
             kept_position=decisions["kept_position"],
+            kept_chunk=decisions["kept_chunk"],
             columns={name: decisions[decided] for name, decided in names.items()},
         )
 

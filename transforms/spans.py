@@ -23,6 +23,7 @@ CUT = pa.struct(
         ("kept_start", pa.int64()),
         ("kept_source", pa.string()),
         ("kept_position", pa.int64()),
+        ("kept_chunk", pa.int64()),
     ]
 )
 WHITESPACE = b" \t\n\r\v\f"

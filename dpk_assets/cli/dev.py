@@ -22,7 +22,8 @@ def dev(port: int, **flags: Any) -> None:
     settings = {
         "DPK_RECIPE": chosen.recipe,
         "DPK_DATA": "-",
-        "DPK_INPUT": chosen.input,
+        "DPK_INPUT": chosen.inputs.get(""),
+        "DPK_INPUTS": json.dumps({name: bound.inputs[name] for name in chosen.inputs if name}),
         "DPK_OUTPUT": chosen.output,
         "DPK_OPTIONS": json.dumps(chosen.options, ensure_ascii=False),
         "DPK_RUNTIME": chosen.runtime,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -22,7 +23,13 @@ def _once(context: click.Context, flag: click.Parameter, values: Sequence[str]) 
 _PLACE: dict[str, Any] = {"metavar": "PATH", "multiple": True, "callback": _once}
 _FLAGS = (
     click.argument("recipe"),
-    click.option("-i", "--input", help="A folder, file or glob; local or s3://.", **_PLACE),
+    click.option(
+        "-i",
+        "--input",
+        multiple=True,
+        metavar="[NAME=]PATH",
+        help="A folder, file or glob; local, s3:// or hf://. A recipe with named inputs takes one for each.",
+    ),
     click.option("-o", "--output", help="The output folder; local or s3://.", **_PLACE),
     click.option("--runtime", metavar="python|ray|spark", help="Where the work runs.  [default: python]"),
     click.option("--address", help="The Ray cluster or Spark master to join."),
@@ -55,7 +62,7 @@ def pipeline_flags(command: Callable[..., Any]) -> Callable[..., Any]:
 @dataclass(frozen=True)
 class PipelineFlags:
     recipe: str
-    input: str | None
+    input: Sequence[str]
     output: str | None
     runtime: str | None
     address: str | None
@@ -69,12 +76,35 @@ class PipelineFlags:
 
         return parse_settings(self.settings)
 
+    @property
+    def inputs(self) -> dict[str, str]:
+        """By name. A path such as `lang=en/` has the look of a named one, so the recipe's names decide."""
+        from dpk_assets.recipe.loading import load_recipe
+        from transforms.errors import UsageError
+
+        has_names = any("=" in given for given in self.input)
+        names = [*filter(None, load_recipe(self.recipe, self.options).inputs)] if has_names else []
+        found: dict[str, str] = {}
+        for given in self.input:
+            name, equals, place = given.partition("=")
+            # A misspelt name is left for `bind` to refuse.
+            if not (
+                equals and names and name.isidentifier() and (name in names or not os.path.exists(given))
+            ):
+                name, place = "", given
+            if found.setdefault(name, place) != place:
+                raise UsageError(
+                    f"-i{f' {name}=' if name else ''} was given more than once. Name one folder, file "
+                    "or quoted glob, or list several under `inputs` in a recipe."
+                )
+        return found
+
     def bind(self) -> BoundRecipe:
         from dpk_assets.recipe.bound import bind
 
         return bind(
             self.recipe,
-            self.input,
+            self.inputs,
             self.output,
             options=self.options,
             runtime=self.runtime,

@@ -21,8 +21,10 @@ _NAMES = {SOURCE, "kept_source", "step"}
 class Concealer:
     """Runs redactors on a few values. Their results are not used, since they may not have got that far."""
 
-    def __init__(self, redactors: Sequence[StepRecord], source: AssetReader, ranking: Ranking) -> None:
-        self._records, self._source, self._ranking = redactors, source, ranking
+    def __init__(
+        self, redactors: Sequence[StepRecord], sources: Sequence[AssetReader], ranking: Ranking
+    ) -> None:
+        self._records, self._sources, self._ranking = redactors, sources, ranking
         self._originals: dict[int, list[str]] = {}
 
     @cached_property
@@ -50,10 +52,11 @@ class Concealer:
 
     def _read_originals(self, docs: set[int]) -> None:
         new = docs - self._originals.keys()
-        columns = [c.name for c in self._source.schema if "string" in str(c.type) and c.name != SOURCE]
         self._originals |= {doc: [] for doc in new}
-        for doc, row in self._source.find(self._ranking, new, columns).items():
-            self._originals[doc] = _strings(row.values)
+        for source in self._sources:
+            columns = [c.name for c in source.schema if "string" in str(c.type) and c.name != SOURCE]
+            for doc, row in source.find(self._ranking, new, columns).items():
+                self._originals[doc] = _strings(row.values)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from resources.discretion import discreet
 from resources.graph.record import RECORD_FILE, PipelineRecord, StepRecord
 from resources.planning.plan import Plan
 from resources.storage import absolute, open_folder
-from resources.store.identity import Ranking, pieces_table
+from resources.store.identity import CHUNKS, WHOLE_DOCUMENTS, Packing, Ranking, pieces_table
 from resources.store.manifest import WHOLE
 from resources.store.reader import AssetReader
 from resources.store.store import Store
@@ -22,12 +22,14 @@ class Output:
         record = recorded_recipe(store)
         self.store, self.folder, self.record = store, store.folder, record
         self.steps = {step.name: step for step in record.steps}
-        self.source = record.steps[0]
+        self.source_steps = {step.origin: step for step in record.steps if not step.parents}
+        """By the name of their input."""
         self.catalog = store.catalog()
         shapes = {step.name: step.shape for step in record.steps}
         plan = Plan(shapes, lambda step, cause: self.steps[step].identity.get(cause), store, self.catalog)
         self.shards, self.manifests, self.sources = plan.shards, plan.manifests, sorted(self.catalog.inputs)
-        self.ranking = Ranking.of(pieces_table(self.catalog))
+        self.shards_of = plan.shards_of
+        self.ranking = Ranking.of(pieces_table(self.catalog), self._packing())
         self.results = {name: plan.current(name) for name in self.steps}
         """By step and shard. Nothing else may be read: it could be about inputs that are gone."""
         self._readers = {name: AssetReader(self.folder, name, self.results[name]) for name in self.steps}
@@ -38,15 +40,32 @@ class Output:
     def at(cls, location: str) -> Self:
         return cls(open_store(location))
 
+    def _packing(self) -> Packing:
+        """These integers are not stored, so many inputs may take bits from the positions."""
+        if not any(step.splits for step in self.steps.values()):
+            return WHOLE_DOCUMENTS
+        spare = 63 - CHUNKS.chunk_bits - len(self.sources).bit_length()
+        return Packing(min(spare, WHOLE_DOCUMENTS.position_bits), CHUNKS.chunk_bits)
+
+    @property
+    def source(self) -> StepRecord:
+        """The first step of the longest branch."""
+        return self.longest_line[0]
+
+    def source_step(self, doc: int) -> StepRecord:
+        """The step that read a document."""
+        return self.source_steps[self.catalog.inputs[self.ranking.identity(doc)[0]].origin]
+
     def is_complete(self, step: StepRecord) -> bool:
         results = self.results[step.name]
-        return bool(results) and (WHOLE in results or len(results) == len(self.shards))
+        return bool(results) and (WHOLE in results or len(results) == len(self.shards_of(step.name)))
 
     @cached_property
     def caveats(self) -> list[str]:
         """What a reader must know before trusting a figure."""
         found = [
-            f"{name} is up to date in only {len(self.results[name]):,} of {len(self.shards):,} shards."
+            f"{name} is up to date in only {len(self.results[name]):,} of "
+            f"{len(self.shards_of(name)):,} shards."
             for name, step in self.steps.items()
             if self.results[name] and not self.is_complete(step)
         ]
@@ -64,13 +83,22 @@ class Output:
         inputs = {source: record.sha256 for source, record in self.catalog.inputs.items()}
         return digest([self.record.model_dump(), inputs, self.catalog.passed_over, results])
 
-    def lineage(self, step: StepRecord) -> list[StepRecord]:
-        return [*self.lineage(self.steps[step.parent]), step] if step.parent else [step]
+    def lineage(self, step: StepRecord, origin: str | None = None) -> list[StepRecord]:
+        """The way from a source to the step: that of the named input's documents, or else the longest."""
+        parents = filter(None, [step.shape.origins.get(origin)] if origin is not None else step.parents)
+        return [*max((self.lineage(self.steps[name], origin) for name in parents), key=len, default=[]), step]
+
+    def ancestors(self, step: StepRecord) -> list[StepRecord]:
+        """All steps that lead to it, on any branch, and itself."""
+        names = {each.name for origin in step.shape.origins for each in self.lineage(step, origin)}
+        return [each for each in self.steps.values() if each.name in names]
 
     @cached_property
     def ends(self) -> list[StepRecord]:
         """The steps whose documents are a result: those that end a branch, or feed an export."""
-        continued = {step.parent for step in self.steps.values() if step.gives_documents}
+        continued = {
+            name for s in self.steps.values() if s.gives_documents for name in s.shape.readers.values()
+        }
         exported = {step.parent for step in self.steps.values() if step.is_export}
         return [
             step
@@ -97,14 +125,15 @@ class Output:
 
     def redactors_after(self, step: StepRecord) -> list[StepRecord]:
         """Those that its table has not been through."""
-        return [other for other in self.steps.values() if other.conceals and other not in self.lineage(step)]
+        lines = [self.lineage(step, origin) for origin in step.shape.origins]
+        return [r for r in self.steps.values() if r.conceals and not all(r in line for line in lines)]
 
     def _concealing_reader(self, step: StepRecord) -> AssetReader:
         if not (redactors := self.redactors_after(step)):
             return self.stored_rows(step)
         concealer = self._concealers.setdefault(
             tuple(r.name for r in redactors),
-            Concealer(redactors, self.stored_rows(self.source), self.ranking),
+            Concealer(redactors, [*map(self.stored_rows, self.source_steps.values())], self.ranking),
         )
         return ConcealingReader(self.folder, step.name, self.results[step.name], concealer=concealer)
 

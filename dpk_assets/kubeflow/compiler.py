@@ -22,7 +22,7 @@ def compile_pipeline(bound: BoundRecipe, runtime: RuntimeChoice, pods: Pods, ray
     """The pipeline's YAML. With `ray_pods`, it runs on a RayCluster of its own, of at most that many."""
     recipe = pack(bound)
     refuse_secret_address(runtime.address or "")
-    for text in (bound.input, bound.output, runtime.address or "", *pods.volumes.values()):
+    for text in (*bound.inputs.values(), bound.output, runtime.address or "", *pods.volumes.values()):
         if _in_utf8(text) != text:
             raise UsageError(f"{_in_utf8(text)} is not UTF-8, so a pipeline cannot name it.")
 
@@ -53,7 +53,7 @@ def compile_pipeline(bound: BoundRecipe, runtime: RuntimeChoice, pods: Pods, ray
             # Branches wait for each other too, since an output has one writer.
             earlier = [current.after(*earlier)]
 
-    def pipeline(input: str = bound.input, output: str = bound.output) -> None:
+    def pipeline(input: str = bound.inputs.get("", ""), output: str = bound.output) -> None:
         if not ray_pods:
             return add_steps(input, output, runtime.address or "", runtime.workers or 0)
         run_id, spec = dsl.PIPELINE_JOB_ID_PLACEHOLDER, json.dumps(specification(pods, ray_pods))

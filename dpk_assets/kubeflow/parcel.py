@@ -28,8 +28,10 @@ def pack(bound: BoundRecipe) -> str:
             inside = str(Path(path).relative_to(Path(path).anchor))
             files[inside] = base64.b64encode(Path(path).read_bytes()).decode()
             name = f"{inside}:{class_name}"
-        steps.append({name: json.loads(step.options_json) | {"as": step.name, "after": step.parent}})
-    recipe = {"name": bound.name, "description": bound.description, "steps": steps}
+        place = {"after": step.parents} if step.parents else {"input": step.origin} if step.origin else {}
+        steps.append({name: json.loads(step.options_json) | {"as": step.name} | place})
+    inputs = {name: location for name, location in bound.inputs.items() if name}
+    recipe = {"name": bound.name, "description": bound.description, "inputs": inputs, "steps": steps}
     content = json.dumps({"recipe": recipe, "files": files}).encode()
     parcel = base64.b64encode(gzip.compress(content, mtime=0)).decode()
     if len(parcel) > MOST_CHARACTERS:
@@ -58,7 +60,8 @@ def unpack(parcel: str, folder: Path) -> dict[str, Any]:
 
 def local_paths(bound: BoundRecipe) -> Iterator[tuple[str, str]]:
     """What the pipeline reads or writes on this machine, which a parcel does not hold."""
-    for role, path in (("The input", bound.input), ("The output", bound.output)):
+    inputs = [(f"The input {name}".strip(), location) for name, location in bound.inputs.items()]
+    for role, path in (*inputs, ("The output", bound.output)):
         if "://" not in path:
             yield role, path
     for step in bound.steps:

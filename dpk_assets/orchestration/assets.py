@@ -51,7 +51,7 @@ def _inputs_asset(bound: BoundRecipe) -> dg.AssetsDefinition:
         key=[bound.name, INPUTS],
         group_name=bound.name,
         description="The raw input files. Materializing it gives new ones their shards.",
-        metadata={"dagster/uri": bound.input},
+        metadata={name or "dagster/uri": location for name, location in bound.inputs.items()},
         required_resource_keys={store_key(bound.name)},
     )
     def inputs(context: dg.AssetExecutionContext) -> dg.MaterializeResult:  # type: ignore[type-arg]
@@ -79,7 +79,8 @@ def _inputs_asset(bound: BoundRecipe) -> dg.AssetsDefinition:
 def _node_asset(bound: BoundRecipe, node: Node) -> dg.AssetsDefinition:
     step, key = node.step, dg.AssetKey([bound.name, node.name])
     checks = [check for check in CHECKS if check.applies(node)]
-    parents = [step.parent or INPUTS, *(other.name for other in step.nodes[: step.nodes.index(node)])]
+    read = [*dict.fromkeys(name or INPUTS for name in step.shape.readers.values())]
+    parents = [*read, *(other.name for other in step.nodes[: step.nodes.index(node)])]
     summary = (inspect.getdoc(type(step.transform)) or "").partition("\n")[0]
 
     @dg.asset(

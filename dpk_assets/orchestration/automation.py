@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 
 import dagster as dg
 
@@ -43,13 +43,11 @@ class Automation:
         # Looking takes no lock, so that an idle sensor never turns a `dpk run` away.
         try:
             with self.bound.open(writer=False) as build:
-                changes, shards = build.changes, build.catalog.shards().keys()
+                changes, shards = [*map(build.changes, build.inputs)], build.catalog.shards().keys()
         except UsageError as error:
             return dg.SkipReason(str(error))
-        marks = {
-            source: digest([source, changes.changed.get(source)])[:10]
-            for source in islice(changes.sources, MOST_CHANGES_PER_TICK)
-        }
+        found = (pair for each in changes for pair in zip_longest(each.sources, each.changed.values()))
+        marks = {source: digest([source, info])[:10] for source, info in islice(found, MOST_CHANGES_PER_TICK)}
         earlier = set((context.cursor or "").split())
         context.update_cursor(" ".join(marks.values()) or "-")
         settled = {source for source, mark in marks.items() if mark in earlier}
@@ -83,7 +81,7 @@ class Automation:
 
     def catch_up(self, context: dg.ScheduleEvaluationContext) -> Tick:
         def tick(build: Build) -> Tick:
-            build.admit(only=set(build.changes.sources[:MOST_CHANGES_PER_TICK]))
+            build.admit(only=set(build.changed_sources()[:MOST_CHANGES_PER_TICK]))
             return self._mend(context.instance, build, sync_partitions(context.instance, build))
 
         return self._when_idle(context.instance, tick)

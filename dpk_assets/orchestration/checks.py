@@ -39,7 +39,10 @@ class Check:
 
 def _stale(build: Build, node: Node) -> Mapping[str, str]:
     try:
-        unseen = dict.fromkeys(build.changes.sources, "this input changed, and has not been taken in yet")
+        unseen = dict.fromkeys(
+            build.changed_sources(node.step.shape.readers),
+            "this input changed, and has not been taken in yet",
+        )
     except UsageError as error:
         unseen = {"inputs": str(error)}
     return build.stale_shards(node) | unseen
@@ -73,7 +76,10 @@ CHECKS = (
         "No input is malformed or of an unknown format. One that is gets another try when it changes.",
         dg.AssetCheckSeverity.ERROR,
         lambda node: node.step.parent is None,
-        lambda build, node: total(build.plan.results(node.step.name).values()).errors | build.catalog.unread,
+        lambda build, node: (
+            total(build.plan.results(node.step.name).values()).errors
+            | build.catalog.unread_of(node.step.origin)
+        ),
     ),
     Check(
         "plausible_removal",

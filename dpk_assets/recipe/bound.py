@@ -15,16 +15,20 @@ from dpk_assets.recipe.options import DEFAULT_SHARD_SIZE, parse_size
 from resources.build import Build
 from resources.graph.graph import Graph
 from resources.graph.step import Step
-from resources.inputs.listing import Inputs
+from resources.inputs.listing import Covering, Inputs
 from resources.preflight import worker_check
 from resources.runtimes.choice import RuntimeChoice
 from resources.storage import absolute, open_folder
+from resources.storage.inputs import InputFolders
 from resources.store.store import Store
 from resources.tasks.workers import Progress, Workers
-from transforms.errors import UsageError
+from transforms.errors import UsageError, did_you_mean
 
 if TYPE_CHECKING:
     from resources.runtimes.dagster_resources import Runtime
+
+InputLike = str | PathLike[str] | Mapping[str, str | PathLike[str]]
+"""One path or URL, or one for each of some named inputs."""
 
 
 @dataclass(frozen=True)
@@ -34,7 +38,8 @@ class BoundRecipe:
     name: str
     description: str
     steps: Sequence[Step]
-    input: str
+    inputs: Mapping[str, str]
+    """The path or URL of each, by its name. That of an input without a name is under `""`."""
     output: str
     runtime: Runtime | RuntimeChoice
     shard_size: int
@@ -49,14 +54,15 @@ class BoundRecipe:
         progress: Progress | None = None,
         on_wait: Callable[[], None] | None = None,
     ) -> Iterator[Build]:
-        inputs = Inputs(self.input, self.output)
-        store = Store(open_folder(self.output), inputs.covers)
+        inputs = self._inputs()
+        store = Store(open_folder(self.output), Covering(tuple(inputs.values())))
+        folders = InputFolders.of({name: each.folder for name, each in inputs.items()})
         with ExitStack() as stack:
             if writer:
                 stack.enter_context(store.writing(self.name, [step.name for step in self.steps], on_wait))
             else:
                 store.check_format(self.name)
-            check = partial(worker_check, inputs, store.folder, writer=writer)
+            check = partial(worker_check, folders, store.folder, writer=writer)
             workers = stack.enter_context(
                 closing(Workers((runtime or self.runtime).executor, progress, check))
             )
@@ -66,12 +72,16 @@ class BoundRecipe:
     def check_input_if_new(self) -> None:
         """A wrong input must not leave an empty output folder behind."""
         if not Store(open_folder(self.output)).check_format(self.name):
-            Inputs(self.input, self.output).list(Graph(self.steps).reader)
+            for name, inputs in self._inputs().items():
+                inputs.list(Graph(self.steps).reader(name))
+
+    def _inputs(self) -> dict[str, Inputs]:
+        return {name: Inputs(location, self.output, name) for name, location in self.inputs.items()}
 
 
 def bind(
     recipe: RecipeLike,
-    input: str | PathLike[str] | None,
+    input: InputLike | None,
     output: str | PathLike[str] | None,
     *,
     name: str | None = None,
@@ -84,9 +94,9 @@ def bind(
 ) -> BoundRecipe:
     loaded = load_recipe(recipe, options, output_given=output is not None)
     defaults = loaded.defaults
-    input, output = input or defaults.get("input"), output or defaults.get("output")
-    if not input or not output:
-        raise UsageError(f"Name the {'output folder (-o)' if input else 'input (-i)'}.")
+    inputs = _located(loaded.inputs, input or defaults.get("input"))
+    if not (output := output or defaults.get("output")):
+        raise UsageError("Name the output folder (-o).")
     if re.search(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", str(output)):
         raise UsageError("The output's path holds a line break or another control character. Choose another.")
     chosen: Runtime | RuntimeChoice
@@ -98,5 +108,25 @@ def bind(
     else:
         chosen = runtime
     safe_name = re.sub(r"[^A-Za-z0-9_]+", "_", name or loaded.name).strip("_") or "pipeline"
-    places, size = (absolute(input), absolute(output)), parse_size(shard_size)
+    places, size = (inputs, absolute(output)), parse_size(shard_size)
     return BoundRecipe(safe_name, loaded.description, loaded.steps, *places, chosen, size, allow_deletion)
+
+
+def _located(in_recipe: Mapping[str, str | None], given: InputLike | None) -> dict[str, str]:
+    """A plain path is the unnamed input or, with none, a folder with a subfolder for each named one."""
+    named = dict(given) if isinstance(given, Mapping) else {"": given} if given else {}
+    if "" in named and "" not in in_recipe:
+        above, open_names = absolute(named.pop("")), [name for name, place in in_recipe.items() if not place]
+        if not open_names:
+            example = next(iter(in_recipe))
+            raise UsageError(f"The recipe names its inputs itself. Replace one with -i {example}=PATH.")
+        named = {name: f"{above}/{name}" for name in open_names} | named
+    for name in named.keys() - in_recipe.keys():
+        raise UsageError(
+            f"There is no input '{name}'. {did_you_mean(name, filter(None, in_recipe), 'inputs')}"
+        )
+    places = {name: named.get(name) or place for name, place in in_recipe.items()}
+    if missing := [name for name, place in places.items() if not place]:
+        flags = " ".join(f"-i {name}=PATH" if name else "-i" for name in missing)
+        raise UsageError(f"Name the input{'s' * (len(missing) > 1)} ({flags}).")
+    return {name: absolute(place) for name, place in places.items() if place}

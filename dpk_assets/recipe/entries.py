@@ -2,7 +2,7 @@
 
 import re
 import reprlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from pydantic.alias_generators import to_snake
 
 from transforms import registry
 from transforms.errors import UsageError, did_you_mean
+from transforms.source import Source
 
 RESERVED_NAMES = ("export", "inputs", "report")
 
@@ -18,29 +19,56 @@ RESERVED_NAMES = ("export", "inputs", "report")
 @dataclass
 class Entry:
     name: str
-    parent: str | None
+    parents: list[str]
     reference: registry.Reference
     options: list[tuple[Path, Mapping[str, Any]]] = field(default_factory=list)
     """Its own and then those set later, each with the folder that its paths are relative to."""
+    input: str = ""
+    """For a source, the name of what it reads."""
+    branch_end: str | None = None
+    """For the last step of a recipe that was used as a branch: the step that the next one follows."""
+
+    @property
+    def is_source(self) -> bool:
+        return issubclass(self.reference.load(), Source)
 
 
-def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path) -> None:
+Branches = Callable[[str, dict[str, Any], Sequence[Entry]], list[Entry] | None]
+"""Given a step's name and options and the entries so far: the steps of the recipe that it names, if any."""
+
+
+def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path, branches: Branches) -> None:
     """A step comes last, unless it is put `before` another. Earlier steps keep their names."""
     for item in listed:
         transform_name, options = _parse(item)
+        if branch := branches(transform_name, options, entries):
+            entries += branch
+            continue
         reference = registry.find(transform_name, folder)
-        name = _asset_name(options.pop("as", None), default_name(reference), entries)
+        name = asset_name(options.pop("as", None), default_name(reference), entries)
         after, before = options.pop("after", None), options.pop("before", None)
-        entry = Entry(name, entries[-1].name if entries else None, reference, [(folder, options)])
+        entry = Entry(name, [], reference, [(folder, options)])
+        if not entry.is_source:
+            entry.parents = [last.branch_end or last.name for last in entries[-1:]]
+        elif "input" not in reference.load().model_fields:
+            entry.input = str(options.pop("input", None) or "")
         if before is None:
-            entry.parent = entry.parent if after is None else str(after)
+            if after is not None:
+                entry.parents = [*map(str, after if isinstance(after, list) else [after])]
             entries.append(entry)
         elif after is None:
-            child = find_entry(entries, str(before), f"Step '{name}': there is no step")
-            entry.parent, child.parent = child.parent, name
-            entries.insert(entries.index(child), entry)
+            _insert(entries, entry, find_entry(entries, str(before), f"Step '{name}': there is no step"))
         else:
             raise UsageError(f"Step '{name}': give `before` or `after`, not both.")
+
+
+def _insert(entries: list[Entry], entry: Entry, child: Entry) -> None:
+    if len(child.parents) > 1:
+        raise UsageError(
+            f"Step '{entry.name}': '{child.name}' joins several branches. Put it before a step of one."
+        )
+    entry.parents, child.parents = child.parents, [entry.name]
+    entries.insert(entries.index(child), entry)
 
 
 def drop_entries(entries: list[Entry], names: Collection[str]) -> None:
@@ -48,7 +76,7 @@ def drop_entries(entries: list[Entry], names: Collection[str]) -> None:
     for name in names:
         entries.remove(dropped := find_entry(entries, name, "`without`: there is no step"))
         for entry in entries:
-            entry.parent = dropped.parent if entry.parent == name else entry.parent
+            entry.parents = [p for old in entry.parents for p in (dropped.parents if old == name else [old])]
 
 
 def set_options(entries: list[Entry], by_step: Mapping[str, Mapping[str, Any]], folder: Path) -> None:
@@ -80,7 +108,7 @@ def _parse(item: Any) -> tuple[str, dict[str, Any]]:
     )
 
 
-def _asset_name(chosen: Any, default: str, entries: Sequence[Entry]) -> str:
+def asset_name(chosen: Any, default: str, entries: Sequence[Entry]) -> str:
     taken = {*RESERVED_NAMES, *(entry.name.lower() for entry in entries)}
     numbered = [default, *(f"{default}_{number}" for number in range(2, len(taken) + 2))]
     name = next(name for name in numbered if name.lower() not in taken) if chosen is None else str(chosen)

@@ -1,10 +1,10 @@
 """Reads a recipe and checks its steps and options. That needs no extra, model or input."""
 
 import json
-import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,17 @@ from typing import Any
 import yaml
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
+from dpk_assets.recipe.branches import BranchOptions, as_branch
 from dpk_assets.recipe.data_juicer import is_data_juicer, translate
 from dpk_assets.recipe.entries import Entry, add_entries, default_name, drop_entries, set_options
 from dpk_assets.recipe.options import MOST_CHARACTERS, explain, parse_yaml, split_overrides
+from dpk_assets.recipe.wiring import Locations, beside, check_inputs, make_step, read_reference
 from resources.graph.graph import Graph
 from resources.graph.step import Step
-from resources.kinds import kind_of
-from resources.kinds.source import SourceKind
 from transforms import registry
 from transforms.base import Transform
 from transforms.errors import UsageError, did_you_mean, one_line
+from transforms.source import Source
 
 BUILT_IN_FOLDER = Path(__file__).parent / "built_in"
 
@@ -38,6 +39,7 @@ class RecipeFile(BaseModel):
     description: str = ""
     text_column: str | None = None
     extends: str | None = None
+    inputs: dict[str, str | None] = {}
     without: list[str] = []
     set: dict[str, Any] = {}
     steps: list[Any] = []
@@ -48,6 +50,7 @@ class Recipe:
     name: str
     description: str
     steps: list[Step]
+    inputs: Locations
     defaults: Mapping[str, Any]
     """What a Data-Juicer recipe says about the call: input, output, runtime, address and workers."""
 
@@ -67,6 +70,7 @@ def load_recipe(
         defaults = {key: document.pop(key) for key in call_keys if key in document}
     top_level, by_step = split_overrides(options or {})
     file, entries = _entries({"name": stem, **document, **top_level}, folder, stem, [])
+    _set_inputs(file, by_step.pop("inputs", {}), Path())
     set_options(entries, by_step, folder)
     if not entries:
         raise UsageError(f"Recipe '{stem}' has no steps.")
@@ -75,10 +79,26 @@ def load_recipe(
         reader, step = transforms.values()
         if step.text_column == reader.text_column and step.text_column in step.needs():
             transforms["documents"] = reader.model_copy(update={"require_text": True})
+    for entry in list(entries):
+        layers, source = (
+            len(entry.options),
+            read_reference(entry, transforms[entry.name], entries, file.inputs),
+        )
+        changed = [*filter(None, [source]), *[entry] * (len(entry.options) > layers)]
+        transforms |= {each.name: _transform(each, file.text_column) for each in changed}
+    check_inputs(entries, file.inputs)
     steps: list[Step] = []
     for entry in entries:
-        steps.append(_step(entry, transforms[entry.name], steps))
-    return Recipe(file.name, file.description, [_following(step, steps) for step in steps], defaults)
+        steps.append(make_step(entry, transforms[entry.name], steps))
+    inputs = {step.origin: file.inputs.get(step.origin) for step in steps if not step.parents}
+    return Recipe(file.name, file.description, [_following(step, steps) for step in steps], inputs, defaults)
+
+
+def _set_inputs(file: RecipeFile, locations: Mapping[str, Any], folder: Path) -> None:
+    for name, location in locations.items():
+        if name not in file.inputs:
+            raise UsageError(f"There is no input '{name}'. {did_you_mean(name, file.inputs, 'inputs')}")
+        file.inputs[name] = location and beside(folder, str(location))
 
 
 def _entries(
@@ -90,6 +110,7 @@ def _entries(
     except ValidationError as error:
         raise UsageError(f"Recipe '{stem}': {explain(error, RecipeFile.model_fields, 'key')}") from None
     entries: list[Entry] = []
+    _set_inputs(file, file.inputs, folder)
     if file.extends is not None:
         path = built_in_recipes().get(file.extends, folder / Path(file.extends).expanduser()).resolve()
         if not path.is_file():
@@ -102,13 +123,33 @@ def _entries(
             raise UsageError(f"Recipe '{stem}' cannot extend {path}, which is Data-Juicer's.")
         base_file, entries = _entries({"name": name, **base}, base_folder, name, [*extended, path])
         file.text_column = file.text_column or base_file.text_column
+        file.inputs = base_file.inputs | file.inputs
     drop_entries(entries, file.without)
-    add_entries(entries, file.steps, folder)
+    add_entries(entries, file.steps, folder, partial(_branch, folder, extended))
     top_level, by_step = split_overrides(file.set)
     for key in top_level:
         raise UsageError(f"Recipe '{stem}': `{key}` is a key of the recipe itself, not one under `set`.")
+    _set_inputs(file, by_step.pop("inputs", {}), folder)
     set_options(entries, by_step, folder)
     return file, entries
+
+
+def _branch(
+    folder: Path, extended: Sequence[Path], name: str, options: dict[str, Any], earlier: Sequence[Entry]
+) -> list[Entry] | None:
+    """A step that names a recipe stands for that recipe's steps. A transform of the same name wins."""
+    if not name.endswith((".yaml", ".yml")) and (name not in built_in_recipes() or name in registry.names()):
+        return None
+    try:
+        chosen = BranchOptions.model_validate(options)
+    except ValidationError as error:
+        raise UsageError(
+            f"Step '{name}': {explain(error, ['input', 'as', 'without', 'set'], 'option')}"
+        ) from None
+    stem = chosen.name or Path(name).stem
+    document = {"name": stem, "extends": name, "without": chosen.without, "set": chosen.set}
+    file, entries = _entries(document, folder, stem, extended)
+    return as_branch(entries, stem, chosen.input, file.text_column, earlier)
 
 
 def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
@@ -119,7 +160,7 @@ def _read(recipe: RecipeLike) -> tuple[dict[str, Any], Path, str]:
     path = built_in_recipes().get(text, Path(text).expanduser())
     if text not in built_in_recipes() and (".py:" in text or text.endswith(".py") or registry.is_known(text)):
         reference = registry.find(text)
-        reader = [] if _is_source(reference.load()) else [_READER]
+        reader = [] if issubclass(reference.load(), Source) else [_READER]
         return {"steps": [*reader, text]}, Path(), default_name(reference)
     if not path.is_file():
         hint = did_you_mean(text, [*built_in_recipes(), *registry.names()], "built-in names")
@@ -159,22 +200,6 @@ def _located(kind: type[Transform], option: str, value: Any, folder: Path) -> An
     return value
 
 
-def _step(entry: Entry, transform: Transform, earlier: list[Step]) -> Step:
-    _check_parent(entry, earlier)
-    ancestors = [step.name for step in Graph(earlier).until(entry.parent)] if entry.parent else []
-    shape = kind_of(type(transform)).shape(entry.name, ancestors)
-    folders = (*dict.fromkeys(str(folder.resolve()) for folder, _ in entry.options), os.getcwd())
-    step = Step(entry.name, entry.parent, entry.reference, Step.options_of(transform), shape, folders)
-    taken = {node.name.lower() for other in earlier for node in other.nodes}
-    if step.name.lower() in taken:
-        raise UsageError(f"The step name '{step.name}' is used twice.")
-    if step.nodes[0].name.lower() in taken:
-        raise UsageError(
-            f"Step '{step.name}' needs the name '{step.nodes[0].name}' for its index, but it is taken."
-        )
-    return step
-
-
 def _following(step: Step, steps: list[Step]) -> Step:
     """A transform's `follows` names options that it takes from a step below it, unless the first is set."""
     own, folders = json.loads(step.options_json), step.folders
@@ -188,26 +213,3 @@ def _following(step: Step, steps: list[Step]) -> Step:
         own, folders = given[0] | own, tuple(dict.fromkeys([*folders, *below[0].folders]))
         step = replace(step, options_json=json.dumps(own), folders=folders)
     return step
-
-
-def _is_source(transform: type[Transform]) -> bool:
-    return isinstance(kind_of(transform), SourceKind)
-
-
-def _check_parent(entry: Entry, earlier: list[Step]) -> None:
-    name, parent, steps = entry.name, entry.parent, {step.name: step for step in earlier}
-    if _is_source(entry.reference.load()) == bool(earlier) or (earlier and parent is None):
-        raise UsageError(
-            f"Step '{name}': the first step, and no other, is a source such as documents or code2parquet."
-        )
-    if parent is None:
-        return
-    if parent not in steps:
-        raise UsageError(
-            f"Step '{name}': no step '{parent}' is above it. {did_you_mean(parent, steps, 'steps')}"
-        )
-    if not steps[parent].gives_documents:
-        raise UsageError(
-            f"Step '{name}' cannot follow '{parent}', which gives no documents. "
-            "Name its parent with `after`, or put it `before` a step."
-        )

@@ -129,7 +129,8 @@ def _in_corpus_order(table: datasets.Dataset) -> datasets.Dataset:
     """Shards hold stretches of the corpus in no fixed order. Other folders are read by file name."""
     if not set(CORPUS_ORDER) <= set(table.column_names):
         return table
-    order = pc.sort_indices(table.data.table, [(name, "ascending") for name in CORPUS_ORDER])
+    names = [name for name in (*CORPUS_ORDER, "dpk_chunk") if name in table.column_names]
+    order = pc.sort_indices(table.data.table, [(name, "ascending") for name in names])
     return table.select(order.to_pylist())
 
 

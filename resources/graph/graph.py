@@ -1,6 +1,6 @@
 """A pipeline's steps, and what can be known about them before any work."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib.util import find_spec
@@ -13,9 +13,10 @@ from resources.graph.side_inputs import SideInputs
 from resources.graph.step import Node, Step
 from resources.store.catalog import Catalog
 from transforms import models
-from transforms.columns import IDENTITY
+from transforms.columns import IDENTITY, identity_of
 from transforms.errors import UsageError, did_you_mean, install_hint
 from transforms.source import Source
+from transforms.uniting import united
 
 
 class Graph:
@@ -24,25 +25,29 @@ class Graph:
     def __init__(self, steps: Sequence[Step], side: SideInputs | None = None) -> None:
         # Copies, since a step's transform may have cached a file that has changed since.
         self.steps = {step.name: replace(step) for step in steps}
-        self.source = self.steps[steps[0].name]
+        self.sources = {step.origin: step for step in self.steps.values() if not step.parents}
+        """By the name of their input."""
         self.pins: dict[str, models.Pins] = {}
         self._side = side
         self._states: dict[str, str] = {}
 
-    @property
-    def reader(self) -> Source:
-        return cast(Source, self.source.transform)
+    def reader(self, origin: str) -> Source:
+        return cast(Source, self.sources[origin].transform)
 
-    def lineage(self, step: Step) -> list[Step]:
-        """The step and all that lead to it, the source first."""
-        return [*(self.lineage(self.steps[step.parent]) if step.parent else ()), self.steps[step.name]]
+    def lineage(self, step: Step, *, references: bool = False) -> list[Step]:
+        """The step and all that lead to it, in the recipe's order."""
+        wanted = {step.name}
+        for later in reversed(self.steps.values()):
+            if later.name in wanted:
+                wanted.update(later.parents, later.shape.reference.values() if references else ())
+        return [each for each in self.steps.values() if each.name in wanted]
 
     def until(self, name: str | None) -> list[Step]:
         if name is None:
             return list(self.steps.values())
         if name not in self.steps:
             raise UsageError(f"There is no step '{name}'. {did_you_mean(name, self.steps, 'steps')}")
-        return self.lineage(self.steps[name])
+        return self.lineage(self.steps[name], references=True)
 
     def state(self, step: Step) -> str:
         if step.name not in self._states:
@@ -55,21 +60,35 @@ class Graph:
                 self._states[step.name] = canonical_json(state)
         return self._states[step.name]
 
-    def source_schema(self, catalog: Catalog) -> pa.Schema:
-        with _blaming(self.source):
-            columns = self.reader.merge_schemas(catalog.inspections())
-        return pa.schema([*columns, *IDENTITY])
+    def schema(self, step: Step, catalog: Catalog, known: dict[str, pa.Schema]) -> pa.Schema:
+        """Of the step's result. Working it out checks columns and SQL, and fills `known`."""
+        for each in self.lineage(step, references=True):
+            if each.name not in known:
+                with _blaming(each):
+                    known[each.name] = self._schema(each, catalog, known)
+        return known[step.name]
 
-    def schemas(self, steps: Iterable[Step], source_schema: pa.Schema) -> dict[str, pa.Schema]:
-        """Each step's result schema. Working them out checks columns and SQL."""
-        found = {self.source.name: source_schema}
-        for step in (earlier for last in steps for earlier in self.lineage(last)):
-            if step.parent and step.name not in found:
-                with _blaming(step):
-                    found[step.name] = step.transform.output_schema(found[step.parent])
-                    if step.gives_documents and not set(IDENTITY.names) <= set(found[step.name].names):
-                        raise UsageError(f"it must keep the columns {' and '.join(IDENTITY.names)}.")
-        return found
+    def _schema(self, step: Step, catalog: Catalog, known: Mapping[str, pa.Schema]) -> pa.Schema:
+        if not step.parents:
+            return pa.schema(
+                [*self.reader(step.origin).merge_schemas(catalog.inspections(step.origin)), *IDENTITY]
+            )
+        arriving = united({parent: known[parent] for parent in step.parents})
+        if step.against:
+            _check_reference(step, arriving, known[step.against])
+        schema = step.transform.output_schema(arriving)
+        if step.gives_documents and not set(identity_of(arriving)) <= set(schema.names):
+            raise UsageError(f"it must keep the columns {' and '.join(identity_of(arriving))}.")
+        return schema
+
+
+def _check_reference(step: Step, own: pa.Schema, reference: pa.Schema) -> None:
+    if (name := step.transform.text_column) not in reference.names:
+        hint = did_you_mean(name, reference.names, "columns")
+        raise UsageError(f"its reference '{step.against}' has no column '{name}'. {hint}")
+    if name in own.names:
+        schemas = {step.parents[0]: own, str(step.against): reference}
+        united({holder: pa.schema([schema.field(name)]) for holder, schema in schemas.items()})
 
 
 def nodes_of(steps: Iterable[Step]) -> list[Node]:

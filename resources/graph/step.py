@@ -17,14 +17,13 @@ from transforms.registry import Reference, built_in
 from transforms.side import side_inputs
 
 HARDWARE_OPTIONS = frozenset({"num_cpus", "num_gpus", "memory"})
-ENGINE_VERSION = 2
+ENGINE_VERSION = 3
 """Raise it when the engine would store another result for the same transform and input."""
 
 
 @dataclass(frozen=True)
 class Step(Shaped):
     name: str
-    parent: str | None
     reference: Reference
     options_json: str = field(repr=False)
     shape: Shape = field(compare=False)
@@ -39,7 +38,7 @@ class Step(Shaped):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Leaves behind the cached transform, which may hold a model.
-        return Step, (self.name, self.parent, self.reference, self.options_json, self.shape)
+        return Step, (self.name, self.reference, self.options_json, self.shape)
 
     def instantiate(self) -> Transform:
         return self.reference.load().model_validate(json.loads(self.options_json))
@@ -85,6 +84,8 @@ class Step(Shaped):
         """The step's own share of each of its fingerprints. A file counts by its content, in `state`."""
         name, fields = self.reference.name.rpartition(":")[2], type(self.transform).model_fields
         code = [name, self.transform.version, self.reference.code_digest(), ENGINE_VERSION]
+        # These decide what its keys hold, and in which order they meet.
+        code += [*self.shape.reference, *["chunks"] * self.shape.reads_chunks]
         options = {
             option: PurePosixPath(value).name
             for option, value in self._options.items()

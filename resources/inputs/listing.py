@@ -34,10 +34,11 @@ class Listing:
 class Inputs:
     location: str
     output: str
+    name: str = ""
 
     @property
     def folder(self) -> Folder:
-        """What `dpk_source` is relative to."""
+        """What `dpk_source` is relative to, after the name."""
         return self._place[0]
 
     @cached_property
@@ -149,6 +150,16 @@ class Inputs:
             if any(_matches(path.split("/"), form) for form in forms)
             and not folder.locate(path).startswith(f"{self.output}/")
         }
+
+
+@dataclass(frozen=True)
+class Covering:
+    """Tells whether a path or URL would be among the files of any input. It travels to workers."""
+
+    inputs: tuple[Inputs, ...]
+
+    def __call__(self, location: str) -> bool:
+        return any(each.covers(location) for each in self.inputs)
 
 
 def _split(

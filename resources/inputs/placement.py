@@ -9,43 +9,44 @@ from pathlib import PurePosixPath
 
 from resources.storage import FileInfo
 from resources.store.catalog import Catalog
+from resources.store.layout import ROLE_WORD, is_shard_of, shard_prefix
 from transforms.source import Extent
 
 SPARE_SHARDS = 16
 """How many shards may hold less than the shard size. Each costs Dagster events at every step."""
 SMALLEST_SPREAD_BYTES = 16 << 20
 """Packs are left part-full to give more workers something to do, but not emptier than this."""
-_ROLE_WORD = re.compile(
-    r"(?<![A-Za-z])(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?|metadata)(?![A-Za-z])"
-)
-"""`datasets` takes a file with such a word for a split, and then leaves out the rest of its folder."""
 
 
-def place(catalog: Catalog, changed: Mapping[str, tuple[FileInfo, Extent]], shard_size: int) -> None:
+def place(
+    catalog: Catalog, origin: str, changed: Mapping[str, tuple[FileInfo, Extent]], shard_size: int
+) -> None:
     """Enter new and changed inputs. One keeps its shards unless it now needs another number of them."""
     homeless = {}
     for source, (info, extent) in changed.items():
         old = catalog.inputs.get(source)
-        record = catalog.enter(source, info, extent.bytes)
+        record = catalog.enter(source, origin, info, extent.bytes)
         parts = max(1, min(extent.max_parts, extent.bytes // shard_size))
         same_weight = old and old.weight == extent.bytes and len(old.shards) <= max(1, extent.max_parts)
-        if old and (same_weight or len(old.shards) == parts) and not _ROLE_WORD.search(old.shards[0]):
+        if old and (same_weight or len(old.shards) == parts) and not ROLE_WORD.search(old.shards[0]):
             record.shards = old.shards
         else:
             homeless[source] = parts
             catalog.vacated += old.shards if old else []
-    _Placer(catalog, shard_size).place(homeless)
+    _Placer(catalog, origin, shard_size).place(homeless)
 
 
 class _Placer:
-    def __init__(self, catalog: Catalog, shard_size: int) -> None:
-        self.catalog, self.shard_size = catalog, shard_size
+    def __init__(self, catalog: Catalog, origin: str, shard_size: int) -> None:
+        self.catalog, self.shard_size, self.prefix = catalog, shard_size, shard_prefix(origin)
         self.weights: Counter[str] = Counter()
-        for record in catalog.inputs.values():
+        for record in catalog.inputs_of(origin).values():
             for shard in record.shards:
                 self.weights[shard] += record.weight // len(record.shards)
         self.taken = {shard.lower() for shard in self.weights}
-        catalog.packs = [pack for pack in catalog.packs if pack in self.weights]
+        catalog.packs = [
+            pack for pack in catalog.packs if pack in self.weights or not is_shard_of(pack, origin)
+        ]
 
     def place(self, parts: Mapping[str, int]) -> None:
         inputs = self.catalog.inputs
@@ -54,7 +55,7 @@ class _Placer:
         spare = SPARE_SHARDS - 1 - sum(weight < self.shard_size for weight in self.weights.values())
         packed = small if len(small) > spare else []
         for source in sorted(parts.keys() - set(packed)):
-            stem = _stem(source)
+            stem = self.prefix + _stem(source)
             names = [stem] if parts[source] == 1 else [f"{stem}-{i:04d}" for i in range(parts[source])]
             inputs[source].shards = [self._unique(name) for name in names]
         if packed:
@@ -66,16 +67,17 @@ class _Placer:
         if (spread := min(spare // 2, total // SMALLEST_SPREAD_BYTES)) > 1:
             fill = min(fill, -(-total // spread))
         open_packs = sorted(
-            (p for p in self.catalog.packs if self.weights[p] < fill), key=self.weights.__getitem__
+            (p for p in self.catalog.packs if p in self.weights and self.weights[p] < fill),
+            key=self.weights.__getitem__,
         )
-        numbers = (f"pack-{number:05d}" for number in count())
+        numbers = (f"{self.prefix}pack-{number:05d}" for number in count())
         pack = None
         for source in sources:
             if pack is None or self.weights[pack] >= fill:
                 pack = (
                     open_packs.pop(0)
                     if open_packs
-                    else self._new_pack(next(n for n in numbers if n not in self.taken))
+                    else self._new_pack(next(n for n in numbers if n.lower() not in self.taken))
                 )
             self.catalog.inputs[source].shards = [pack]
             self.weights[pack] += self.catalog.inputs[source].weight
@@ -96,5 +98,5 @@ def _stem(source: str) -> str:
     name = re.sub(r"(\.[A-Za-z][A-Za-z0-9]{0,7}){1,2}$", "", PurePosixPath(source).name)
     ascii_name = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     stem = re.sub(r"[^A-Za-z0-9_]+", "-", ascii_name)[:60].strip("-_") or "input"
-    stem = _ROLE_WORD.sub(r"\g<0>set", stem)
+    stem = ROLE_WORD.sub(r"\g<0>set", stem)
     return f"{stem}-file" if re.fullmatch(r"(?i)con|prn|aux|nul|com\d|lpt\d", stem) else stem

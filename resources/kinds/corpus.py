@@ -1,7 +1,6 @@
 """The kind that decides about each document in view of the keys of all shards."""
 
 import time
-from collections.abc import Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -10,12 +9,12 @@ import pyarrow.compute as pc
 
 from resources.kinds.kind import Kind
 from resources.kinds.shard import judge_shard
-from resources.planning.dependencies import OWN, Product, Shape, all_shards, same_shard
+from resources.planning.dependencies import OWN, Place, Product, Shape, all_shards, same_shard
 from resources.shuffle.driver import open_rounds
 from resources.shuffle.partitioner import StoredBucket
 from resources.shuffle.settled import GROUP_DIGESTS, digests_and_standing_decisions
 from resources.shuffle.tasks import write_keys
-from resources.store.identity import POSITION_BITS, POSITION_MASK, Ranking, doc_numbers
+from resources.store.identity import Ranking
 from resources.store.layout import decisions_path, group_digests_path
 from resources.store.manifest import Stage
 from resources.store.tables import read_table
@@ -28,14 +27,18 @@ from transforms.corpus import DOC, KEPT, CorpusFilter
 from transforms.errors import did_you_mean
 from transforms.outcome import LEDGER
 
+_KEPT_NAMES = ("kept_source", "kept_position", "kept_chunk")
+
 
 class CorpusKind(Kind):
-    def shape(self, name: str, ancestors: Sequence[str]) -> Shape:
-        own = OWN | same_shard(ancestors[-1])
+    def shape(self, place: Place) -> Shape:
+        read = [*place.parents, *place.reference]
+        own = OWN | same_shard(*read)
         stages = {
             Stage.KEYS: own,
-            Stage.DECISIONS: own | all_shards((ancestors[-1], Stage.SHARD), (name, Stage.KEYS)),
-            Stage.SHARD: own | same_shard(name, Stage.DECISIONS, "decisions"),
+            Stage.DECISIONS: own
+            | all_shards(*((step, Stage.SHARD) for step in read), (place.name, Stage.KEYS)),
+            Stage.SHARD: own | same_shard(place.name, stage=Stage.DECISIONS, cause="decisions"),
         }
         return Shape(Product.DOCUMENTS, stages)
 
@@ -55,9 +58,7 @@ class CorpusKind(Kind):
 def write_decisions(
     context: UnitContext, bucket: StoredBucket, digested: StoredBucket, seconds: float
 ) -> None:
-    ledger_fields = map(
-        LEDGER.field, ("reason", "detail", "measure", "value", "kept_source", "kept_position")
-    )
+    ledger_fields = map(LEDGER.field, ("reason", "detail", "measure", "value", *_KEPT_NAMES))
     schema = pa.schema([(DOC, pa.int64()), *ledger_fields, *context.transform.decides().items()])
     digests, decisions = digests_and_standing_decisions(context.setup, context.shard, digested)
     if not bucket.is_empty():
@@ -88,8 +89,7 @@ def _in_lasting_terms(decisions: pa.Table, ranking: Ranking, schema: pa.Schema) 
 def _with_kept_named(columns: dict[str, Any], ranking: Ranking) -> dict[str, Any]:
     named = {name: values for name, values in columns.items() if name != KEPT}
     if KEPT in columns:
-        named["kept_source"] = ranking.sources.take(pc.shift_right(columns[KEPT], POSITION_BITS))
-        named["kept_position"] = pc.bit_wise_and(columns[KEPT], POSITION_MASK)
+        named.update(zip(_KEPT_NAMES, ranking.named(columns[KEPT]), strict=True))
     for name, values in columns.items():
         if is_list(values.type) and pa.types.is_struct(item := values.type.value_type) and KEPT in item.names:
             lists = values.combine_chunks()
@@ -104,7 +104,7 @@ def apply_decisions(context: UnitContext) -> None:
     decided, transform = decisions[DOC].to_numpy(), cast(CorpusFilter, context.transform)
 
     def judge(batch: pa.Table) -> Verdict:
-        docs = doc_numbers(batch, context.input_number)
+        docs = context.docs(batch)
         first, end = (np.searchsorted(decided, docs, side) for side in ("left", "right"))
         return transform.apply(batch, decisions.take(pa.array(first, mask=first == end)), context)
 

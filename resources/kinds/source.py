@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from resources.inputs.folders import input_file, present_info, sha256_of
 from resources.kinds.kind import Kind
-from resources.planning.dependencies import FACT, OWN, Dependency, Product, Scope, Shape
+from resources.planning.dependencies import FACT, OWN, Dependency, Place, Product, Scope, Shape
 from resources.runtimes.base import Failure
 from resources.store.catalog import Catalog, Piece
 from resources.store.manifest import Manifest, Stage
@@ -21,11 +21,11 @@ from transforms.casts import as_array
 from transforms.columns import BATCH_ROWS, POSITION, SOURCE
 from transforms.errors import MalformedInput
 from transforms.outcome import LEDGER
-from transforms.source import Inspection, Skipped, Source
+from transforms.source import InputFile, Inspection, Skipped, Source
 
 
 class SourceKind(Kind):
-    def shape(self, name: str, ancestors: Sequence[str]) -> Shape:
+    def shape(self, place: Place) -> Shape:
         causes = OWN | {"schema": FACT, "input": Dependency(Scope.INPUTS)}
         return Shape(Product.DOCUMENTS, {Stage.SHARD: causes})
 
@@ -46,7 +46,7 @@ def inspect(catalog: Catalog, setup: StepSetup, workers: Workers) -> dict[str, F
     unknown = {
         shard: new
         for shard, pieces in catalog.shards().items()
-        if (new := [p for p in pieces if not p.record.sha256])
+        if (new := [p for p in pieces if not p.record.sha256 and p.record.origin == setup.step.origin])
     }
     failures: dict[str, Failure] = {}
     findings: dict[str, dict[int, Finding]] = {}
@@ -68,9 +68,13 @@ def inspect_pieces(setup: StepSetup, pieces: Sequence[Piece]) -> list[Finding]:
     return [_inspect(setup, piece) for piece in pieces]
 
 
+def _file(setup: StepSetup, piece: Piece) -> InputFile:
+    return input_file(setup.inputs[piece.record.origin], piece.path, piece.record.size, piece.record.folder)
+
+
 def _inspect(setup: StepSetup, piece: Piece) -> Finding:
     source: Source = setup.transform
-    file = input_file(setup.inputs, piece.source, piece.record.size, piece.record.folder)
+    file = _file(setup, piece)
     content: Inspection | str
     try:
         content = source.inspect(file, piece.part)
@@ -112,15 +116,14 @@ def _read(context: UnitContext, piece: Piece, errors: dict[str, str]) -> Iterato
     except Exception as error:
         error.add_note(f"in {piece.source}")
         raise
-    now = present_info(setup.inputs, piece.source, piece.record.folder)
+    now = present_info(setup.inputs[piece.record.origin], piece.path, piece.record.folder)
     if now is None or now.stamp != piece.record.stamp:
         raise OSError(f"{piece.source} changed while it was being read. Run again once it is complete")
 
 
 def _read_whole(setup: StepSetup, piece: Piece, context: UnitContext) -> Iterator[Outcome]:
     schema = pa.schema([column for column in setup.schema if column.name not in (SOURCE, POSITION)])
-    file = input_file(setup.inputs, piece.source, piece.record.size, piece.record.folder)
-    items = context.transform.read(file, piece.part, schema, context)
+    items = context.transform.read(_file(setup, piece), piece.part, schema, context)
     end = piece.part.first_position
     for is_skip, group in groupby(items, lambda item: isinstance(item, Skipped)):
         if is_skip:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from resources.kinds.files import ExportFiles
 from resources.kinds.kind import Kind
-from resources.planning.dependencies import FACT, OWN, Product, Scope, Shape, all_shards, same_shard
+from resources.planning.dependencies import FACT, OWN, Place, Product, Scope, Shape, all_shards, same_shard
 from resources.shuffle.driver import open_rounds
 from resources.shuffle.partitioner import StoredBucket
 from resources.shuffle.sort import merged
@@ -30,11 +30,13 @@ class WholeKind(Kind):
     gives: Product
     has_keys: bool
 
-    def shape(self, name: str, ancestors: Sequence[str]) -> Shape:
+    def shape(self, place: Place) -> Shape:
         if self.has_keys:
-            corpus = all_shards((ancestors[-1], Stage.SHARD), (name, Stage.KEYS))
-            return Shape(self.gives, {Stage.KEYS: OWN | same_shard(ancestors[-1]), Stage.WHOLE: OWN | corpus})
-        corpus = all_shards(*((step, Stage.SHARD) for step in ancestors), scope=Scope.WITH_LEDGERS)
+            corpus = all_shards((place.parents[0], Stage.SHARD), (place.name, Stage.KEYS))
+            return Shape(
+                self.gives, {Stage.KEYS: OWN | same_shard(*place.parents), Stage.WHOLE: OWN | corpus}
+            )
+        corpus = all_shards(*((step, Stage.SHARD) for step in place.ancestors), scope=Scope.WITH_LEDGERS)
         # Its files may hold paths that lead from the output to the input.
         return Shape(self.gives, {Stage.WHOLE: OWN | corpus | {"place": FACT}})
 
@@ -84,10 +86,16 @@ class _Asset:
 
 
 def export(driver: Driver, tasks: Tasks) -> None:
-    asset, ranking = None, Ranking.of(pieces_table(driver.plan.catalog))
-    for name, _ in driver.setup.step.shape.stages[Stage.WHOLE]["corpus"].on:
-        reader = AssetReader(driver.setup.store.folder, name, driver.plan.results(name))
-        asset = _Asset(name, asset, reader, ranking)
+    plan, step = driver.plan, driver.setup.step
+    ranking = Ranking.of(pieces_table(plan.catalog, step.shape.origins))
+
+    def asset_of(name: str) -> _Asset:
+        """A union's documents have no one parent, so its line begins there."""
+        parents = set(plan.shapes[name].origins.values())
+        parent = asset_of(only) if len(parents) == 1 and (only := parents.pop()) else None
+        return _Asset(name, parent, AssetReader(driver.setup.store.folder, name, plan.results(name)), ranking)
+
+    asset = asset_of(step.parents[0])
     driver.run(write_export, tasks, lambda _: (asset,))
 
 

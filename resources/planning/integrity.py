@@ -6,6 +6,7 @@ from posixpath import dirname, join
 
 from resources.digests import checksum, digest
 from resources.storage import FileInfo, Folder, split_file
+from resources.storage.inputs import InputFolders
 from resources.store.layout import reads_path
 from resources.store.manifest import Manifest, StoredFile, Unit
 from resources.store.store import Store
@@ -18,7 +19,7 @@ def outside_path(path: str, source: str) -> str:
     return path if "://" in path else join(dirname(source), path)
 
 
-def outside_location(inputs: Folder, path: str, source: str = "") -> str:
+def outside_location(inputs: InputFolders, path: str, source: str = "") -> str:
     """Where such a path leads. Raises OSError for a foreign URL."""
     path = outside_path(path, source)
     return path if path.startswith(("/", "s3://")) else inputs.locate(path)
@@ -71,7 +72,7 @@ def _differs(folder: Folder, path: str, info: FileInfo, stored: StoredFile) -> b
 class OutsideFiles:
     """Checks the files that units opened, a unit at a time. Steps that opened the same share a check."""
 
-    def __init__(self, store: Store, inputs: Folder | None) -> None:
+    def __init__(self, store: Store, inputs: InputFolders | None) -> None:
         self._store, self._inputs = store, inputs
         self._verdicts: dict[str, str | None] = {"": None}
 

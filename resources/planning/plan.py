@@ -6,7 +6,7 @@ from functools import partial
 from resources.digests import digest
 from resources.planning.dependencies import Dependency, Scope, Shape
 from resources.planning.integrity import OutsideFiles, find_damage
-from resources.storage import Folder
+from resources.storage.inputs import InputFolders
 from resources.store.catalog import Catalog
 from resources.store.manifest import WHOLE, Manifest, Stage, Unit
 from resources.store.store import Store
@@ -36,12 +36,13 @@ class Plan:
         fact: Callable[[str, str], str | None],
         store: Store,
         catalog: Catalog,
-        inputs: Folder | None = None,
+        inputs: InputFolders | None = None,
         *,
         writer: bool = False,
     ) -> None:
-        self._shapes, self._fact, self._store, self.catalog = shapes, fact, store, catalog
+        self.shapes, self._fact, self._store, self.catalog = shapes, fact, store, catalog
         self.shards = catalog.shards()
+        self._shards_of: dict[tuple[str, ...], list[str]] = {}
         self.leftovers = store.manifests()
         """The work of withdrawn inputs and dropped steps."""
         wanted = (
@@ -56,7 +57,23 @@ class Plan:
         self._stale: dict[tuple[str, Stage], dict[Unit, str]] = {}
 
     def units(self, step: str, stage: Stage) -> list[Unit]:
-        return [Unit(step, stage, shard) for shard in ([WHOLE] if stage is Stage.WHOLE else self.shards)]
+        shards = [WHOLE] if stage is Stage.WHOLE else self.shards_of(step, stage)
+        return [Unit(step, stage, shard) for shard in shards]
+
+    def shards_of(self, step: str, stage: Stage = Stage.SHARD) -> list[str]:
+        """`shards` holds those of all inputs. A step has those of the inputs that lead to it."""
+        origins = tuple(self.shapes[step].origins_of(stage))
+        if origins not in self._shards_of:
+            self._shards_of[origins] = [shard for shard in self.shards if self._origin(shard) in origins]
+        return self._shards_of[origins]
+
+    def _origin(self, shard: str) -> str:
+        return self.shards[shard][0].record.origin
+
+    def same_shard(self, dependency: Dependency, shard: str) -> Unit:
+        origin = self._origin(shard)
+        step, stage = next(on for on in dependency.on if origin in self.shapes[on[0]].origins_of(on[1]))
+        return Unit(step, stage, shard)
 
     def finished(self, unit: Unit) -> Manifest | None:
         """The unit's manifest if its files can be read, stale or not."""
@@ -65,7 +82,7 @@ class Plan:
 
     def results(self, step: str, stage: Stage | None = None) -> dict[str, Manifest]:
         """By shard."""
-        units = self.units(step, stage or self._shapes[step].result_stage)
+        units = self.units(step, stage or self.shapes[step].result_stage)
         return {unit.shard: manifest for unit in units if (manifest := self.finished(unit))}
 
     def current(self, step: str) -> dict[str, Manifest]:
@@ -85,7 +102,7 @@ class Plan:
 
     def fingerprints(self, step: str, stage: Stage) -> dict[Unit, Fingerprint]:
         """What each unit would be made from, if it were made now."""
-        causes = {c: self._digests(step, c, on) for c, on in self._shapes[step].stages[stage].items()}
+        causes = {c: self._digests(step, c, on) for c, on in self.shapes[step].stages[stage].items()}
         return {unit: {c: of(unit.shard) for c, of in causes.items()} for unit in self.units(step, stage)}
 
     def _digests(self, step: str, cause: str, dependency: Dependency) -> Callable[[str], str | None]:
@@ -95,8 +112,7 @@ class Plan:
             case Scope.INPUTS:
                 return self.catalog.digests.__getitem__
             case Scope.SAME_SHARD:
-                (on,) = dependency.on
-                return lambda shard: read(Unit(*on, shard))[1]
+                return lambda shard: read(self.same_shard(dependency, shard))[1]
             case Scope.FACT:
                 common = self._fact(step, cause)
             case Scope.ALL_SHARDS:
@@ -124,10 +140,10 @@ class Plan:
 
     def stale(self, step: str, stage: Stage | None = None) -> dict[Unit, str]:
         """Outdated units, and those that may become so when stale ones upstream are redone."""
-        stage = stage or self._shapes[step].result_stage
+        stage = stage or self.shapes[step].result_stage
         if (step, stage) not in self._stale:
             waiting: set[str] = set()
-            for dependency in self._shapes[step].stages[stage].values():
+            for dependency in self.shapes[step].stages[stage].values():
                 if found := {unit.shard for on in dependency.on for unit in self.stale(*on)}:
                     waiting |= found if dependency.scope is Scope.SAME_SHARD else {WHOLE, *self.shards}
             waits = dict.fromkeys(waiting, "may change, since something before it is stale")
@@ -140,7 +156,7 @@ class Plan:
 
     def stale_reads(self, step: str, stage: Stage) -> str | None:
         """Why the work on all shards cannot begin. It would be wrong if it were done on some."""
-        for dependency in self._shapes[step].stages[stage].values():
+        for dependency in self.shapes[step].stages[stage].values():
             for on in reversed(dependency.on) if dependency.scope is not Scope.SAME_SHARD else ():
                 if on[0] != step and (stale := self.stale(*on)):
                     return (
@@ -150,13 +166,13 @@ class Plan:
 
     def missing_read(self, unit: Unit, fingerprint: Fingerprint) -> str | None:
         """Why the work on one shard cannot begin."""
-        for dependency in self._shapes[unit.step].stages[unit.stage].values():
+        for dependency in self.shapes[unit.step].stages[unit.stage].values():
             if dependency.scope is Scope.SAME_SHARD:
-                read = Unit(*dependency.on[0], unit.shard)
+                read = self.same_shard(dependency, unit.shard)
                 if read.step != unit.step and not self.finished(read):
                     return f"this shard of {read.step} is missing or damaged. Materialize it first"
                 # Decisions about these very rows will do, even if other shards have changed since.
-                shared = {c: fingerprint.get(c) for c in self._shapes[read.step].stages[read.stage]}
+                shared = {c: fingerprint.get(c) for c in self.shapes[read.step].stages[read.stage]}
                 if read.step == unit.step and self.why_outdated(read, shared):
                     return f"{read.step}_index is older than this shard. Materialize it first"
         return None

@@ -30,10 +30,11 @@ Ways = dict[int, list[ShuffleFile]]
 
 @contextmanager
 def open_rounds(driver: Driver) -> Iterator["Rounds"]:
-    scratch = Scratch(driver.setup.store.folder, f"{TEMPORARY}/{uuid4().hex}")
+    shape = driver.setup.step.shape
+    scratch = Scratch(driver.setup.store.folder, f"{TEMPORARY}/{uuid4().hex}", shape.packing)
     try:
         with scratch.folder.staging(scratch.prefix) as staged:
-            pq.write_table(pieces_table(driver.plan.catalog), staged)
+            pq.write_table(pieces_table(driver.plan.catalog, shape.readers, shape.reference), staged)
             scratch.folder.publish(staged, scratch.ranking_path, durable=False)
         yield Rounds(driver, scratch)
     finally:

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from resources.shuffle.sort import gathered, in_pieces
 from resources.storage import Folder
-from resources.store.identity import Ranking, load_ranking
+from resources.store.identity import WHOLE_DOCUMENTS, Packing, Ranking, load_ranking
 from transforms.corpus import DOC
 from transforms.frames import pl
 
@@ -64,6 +64,7 @@ class Scratch:
 
     folder: Folder
     prefix: str
+    packing: Packing = WHOLE_DOCUMENTS
 
     @property
     def ranking_path(self) -> str:
@@ -71,7 +72,7 @@ class Scratch:
 
     @property
     def ranking(self) -> Ranking:
-        return load_ranking(self.folder, self.ranking_path)
+        return load_ranking(self.folder, self.ranking_path, self.packing)
 
     def write(self, name: str, batches: Iterable[pa.RecordBatch]) -> ShuffleFile | None:
         with self.folder.staging(self.prefix) as staged:

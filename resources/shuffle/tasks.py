@@ -16,7 +16,6 @@ from resources.shuffle.partitioner import (
     write_arrow,
 )
 from resources.shuffle.sort import MERGE_ROWS, sorted_by
-from resources.store.identity import doc_numbers
 from resources.store.layout import keys_path
 from resources.tasks.blame import blaming
 from resources.tasks.setup import StepSetup, UnitContext
@@ -28,9 +27,7 @@ Callback = str | Callable[..., "pl.DataFrame"]
 
 
 def write_keys(context: UnitContext) -> None:
-    keys = blaming(
-        lambda batch: context.transform.keys(batch, doc_numbers(batch, context.input_number), context)
-    )
+    keys = blaming(lambda batch: context.transform.keys(batch, context.docs(batch), context))
     path, batches = (
         context.create(keys_path(context.step, context.shard)),
         to_batches(map(keys, context.batches())),

@@ -31,6 +31,8 @@ class PartRecord(_Strict):
 
 class InputRecord(_Strict):
     number: int
+    origin: str = ""
+    """The named input that it belongs to."""
     size: int
     stamp: str
     folder: str | None = None
@@ -53,6 +55,29 @@ class Piece:
     record: InputRecord
     part: Part
 
+    @property
+    def path(self) -> str:
+        """Within its origin's folder."""
+        return self.source.removeprefix(source_prefix(self.record.origin))
+
+
+def source_prefix(origin: str) -> str:
+    return f"{origin}/" if origin else ""
+
+
+class Origin(_Strict):
+    """One of a recipe's named inputs, or its unnamed one: a folder, file or glob."""
+
+    location: str = ""
+    """As the last run named it."""
+    mounts: list[str] = []
+    """Its subfolders that are disks of their own."""
+    reader: str = ""
+    """A digest of the source that measured and inspected its files."""
+    passed_over: list[str] = []
+    unread: dict[str, str] = {}
+    """Files that seem to hold data, and why each is not an input."""
+
 
 def _place(part: Part) -> dict[str, int]:
     """Its notes follow from this and the input's content."""
@@ -61,16 +86,8 @@ def _place(part: Part) -> dict[str, int]:
 
 class Catalog(_Strict):
     revision: int = 0
-    location: str = ""
-    """The input, as the last run named it."""
-    mounts: list[str] = []
-    """Its subfolders that are disks of their own."""
-    reader: str = ""
-    """A digest of the source that measured and inspected the inputs."""
+    origins: dict[str, Origin] = {}
     inputs: dict[str, InputRecord] = {}
-    passed_over: list[str] = []
-    unread: dict[str, str] = {}
-    """Files that seem to hold data, and why each is not an input."""
     schemas: dict[str, str] = {}
     next_number: int = 0
     packs: list[str] = []
@@ -88,6 +105,27 @@ class Catalog(_Strict):
         if len(numbers) < len(self.inputs) or max(numbers, default=-1) >= self.next_number:
             raise ValueError("its inputs' numbers contradict each other")
         return self
+
+    def origin(self, name: str) -> Origin:
+        return self.origins.get(name) or Origin()
+
+    @property
+    def passed_over(self) -> list[str]:
+        return [source_prefix(n) + path for n, origin in self.origins.items() for path in origin.passed_over]
+
+    @property
+    def unread(self) -> dict[str, str]:
+        return {source: why for name in self.origins for source, why in self.unread_of(name).items()}
+
+    def unread_of(self, origin: str) -> dict[str, str]:
+        return {source_prefix(origin) + path: why for path, why in self.origin(origin).unread.items()}
+
+    def inputs_of(self, origin: str) -> dict[str, InputRecord]:
+        """By path within the origin's folder."""
+        prefix = source_prefix(origin)
+        return {
+            s.removeprefix(prefix): record for s, record in self.inputs.items() if record.origin == origin
+        }
 
     def seal(self) -> None:
         self.digests = {
@@ -113,14 +151,14 @@ class Catalog(_Strict):
             shards.setdefault(shard, []).append(piece)
         return shards
 
-    def enter(self, source: str, info: FileInfo, weight: int) -> InputRecord:
+    def enter(self, source: str, origin: str, info: FileInfo, weight: int) -> InputRecord:
         """A fresh record for a new or changed input, which keeps its number."""
         if source in self.inputs:
             number = self.inputs[source].number
         else:
             number, self.next_number = self.next_number, self.next_number + 1
         self.inputs[source] = InputRecord(
-            number=number, size=info.size, stamp=info.stamp, folder=info.folder, weight=weight
+            number=number, origin=origin, size=info.size, stamp=info.stamp, folder=info.folder, weight=weight
         )
         return self.inputs[source]
 
@@ -139,11 +177,12 @@ class Catalog(_Strict):
             self.schemas[key] = b64encode(part.schema.serialize()).decode()
         return PartRecord(schema_digest=key, records=part.records, span=part.span, notes=part.notes)
 
-    def inspections(self) -> Mapping[str, list[Inspection]]:
+    def inspections(self, origin: str) -> Mapping[str, list[Inspection]]:
+        """By path within the origin's folder."""
         schemas = {key: pa.ipc.read_schema(pa.py_buffer(b64decode(s))) for key, s in self.schemas.items()}
         return {
             source: [Inspection(schemas[p.schema_digest], p.records, p.span, p.notes) for p in record.parts]
-            for source, record in sorted(self.inputs.items())
+            for source, record in sorted(self.inputs_of(origin).items())
             if record.parts
         }
 

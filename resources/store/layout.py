@@ -1,5 +1,7 @@
 """Where things lie in an output folder."""
 
+import re
+
 from resources.store.manifest import Unit
 
 FORMAT_FILE = "_meta/format.json"
@@ -9,6 +11,19 @@ MANIFESTS = "_meta/manifests"
 SIDE = "_meta/side"
 TEMPORARY = "_meta/tmp"
 OWN_FOLDERS = ("export", "_meta", "_publish", "_removed")
+ROLE_WORD = re.compile(
+    r"(?<![A-Za-z])(train(ing)?|val(id(ation)?)?|dev|test(ing)?|eval(uation)?|metadata)(?![A-Za-z])"
+)
+"""`datasets` takes a file with such a word for a split, and then leaves out the rest of its folder."""
+
+
+def shard_prefix(origin: str) -> str:
+    """How the shards of a named input begin. No other part of a shard's key holds two hyphens."""
+    return ROLE_WORD.sub(r"\g<0>set", origin) + "--" if origin else ""
+
+
+def is_shard_of(shard: str, origin: str) -> bool:
+    return "".join(shard.rpartition("--")[:2]) == shard_prefix(origin)
 
 
 def rows_path(step: str, shard: str) -> str:

@@ -53,6 +53,8 @@ class Manifest(BaseModel):
 
     rows_in: int = 0
     rows_out: int = 0
+    added: int = 0
+    """Rows beyond the first that each arriving row became."""
     bytes_in: int = 0
     bytes_out: int = 0
     """Bytes of UTF-8 text, for documents."""
@@ -79,7 +81,7 @@ def lies_elsewhere(location: str) -> bool:
 def total(manifests: Iterable[Manifest]) -> Manifest:
     whole, removed = Manifest(), Counter[str]()
     for manifest in manifests:
-        for count in ("rows_in", "rows_out", "bytes_in", "bytes_out", "seconds"):
+        for count in ("rows_in", "rows_out", "added", "bytes_in", "bytes_out", "seconds"):
             setattr(whole, count, getattr(whole, count) + getattr(manifest, count))
         for name, value in manifest.stats.items():
             whole.stats[name] = whole.stats.get(name, 0) + value if isinstance(value, int) else value

@@ -1,6 +1,7 @@
 """All that is known about older stored formats. Each function may be applied twice."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from resources.digests import digest
@@ -33,13 +34,30 @@ def _catalog(catalog: Json, store: Store) -> Json:
             pieces.setdefault(shard, []).append((source, record.get("sha256"), record.get("error"), part))
             start += parts[index].get("span", 0) if parts else 0
     digests = {shard: digest(found) for shard, found in pieces.items()}
-    return {"digests": digests, "location": store.load_json("_meta/pipeline.json").get("input", "")} | catalog
+    location = store.load_json("_meta/pipeline.json").get("inputs", {}).get("", "")
+    return {"digests": digests, "location": location} | catalog
+
+
+def _catalog_of_origins(catalog: Json, store: Store) -> Json:
+    """Format 2 knew one input, and kept what is now its `Origin` at the top."""
+    keys = ("location", "mounts", "reader", "passed_over", "unread")
+    origin = {key: catalog.pop(key) for key in keys if key in catalog}
+    return {"origins": {"": origin}} | catalog
+
+
+def _record_of_origins(record: Json, store: Store) -> Json:
+    """Format 2 named one input, and each step's one parent beside its shape."""
+    if "input" in record:
+        record["inputs"] = {"": record.pop("input")}
+        for step in record["steps"]:
+            step["shape"]["origins"] = {"": step.pop("parent")}
+    return record
 
 
 def _record(record: Json, store: Store) -> Json:
     """Format 1 kept secrets and local paths among the options, and no shapes."""
     ancestors: dict[str | None, list[str]] = {None: []}
-    for step in record["steps"]:
+    for step in record["steps"] if "input" in record else ():
         ancestors[step["name"]] = [*ancestors[step["parent"]], step["name"]]
         step["shape"] = step.get("shape") or _shape(step, ancestors[step["parent"]], store)
         step["options"] = discreet(step["options"], foreign=":" in step["transform"])
@@ -69,17 +87,28 @@ def _shape(step: Json, ancestors: list[str], store: Store) -> Json:
     return {"gives": gives, "stages": {stage: own | causes for stage, causes in stages.items()}}
 
 
-RECORDS = {"_meta/catalog.json": _catalog, "_meta/pipeline.json": _record}
-"""Applied whenever such a record of format 1 is read, so that an output opens without being written to."""
+RECORDS: dict[str, dict[int, Callable[[Json, Store], Json]]] = {
+    "_meta/catalog.json": {1: _catalog, 2: _catalog_of_origins},
+    "_meta/pipeline.json": {1: _record, 2: _record_of_origins},
+}
+"""By the format that each function starts from."""
 
 
-def rewrite(store: Store) -> None:
-    """Makes an output of format 1 one of format 2. The caller holds the lock, and notes the format last."""
+def upgraded(path: str, content: Json, format: int, store: Store) -> Json:
+    """Applied whenever such a record is read, so that an old output opens without being written to."""
+    for start, upgrade in RECORDS[path].items():
+        content = upgrade(content, store) if start >= format else content
+    return content
+
+
+def rewrite(store: Store, format: int) -> None:
+    """Brings an output to today's format. The caller holds the lock, and notes the format last."""
     for path in RECORDS:
         if content := store.load_json(path):
             store.save_json(path, content)
-    _list_files(store)
-    _move_card(store)
+    if format == 1:
+        _list_files(store)
+        _move_card(store)
 
 
 def _list_files(store: Store) -> None:

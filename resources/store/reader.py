@@ -18,12 +18,14 @@ from resources.storage import Folder
 from resources.store.identity import Ranking
 from resources.store.layout import ledger_folder, rows_path
 from resources.store.manifest import Manifest
-from transforms.columns import IDENTITY, POSITION, SOURCE, is_text
+from transforms.columns import CHUNK, IDENTITY, POSITION, SOURCE, is_text
 from transforms.outcome import LEDGER
+from transforms.uniting import conformed
 
 SHARDS_IN_MEMORY = 8
 LONGEST_TEXT = 1_000_000
 """Characters of one document that `find` gives."""
+_CHUNK_OF = {POSITION: CHUNK, "kept_position": "kept_chunk"}
 
 
 @dataclass(frozen=True)
@@ -74,10 +76,19 @@ class AssetReader:
         names = None if columns is None else [*dict.fromkeys(columns)]
         for shard in self.shards if shards is None else shards:
             with self._open(shard) as file:
-                groups = (
-                    file.read_row_group(n, names, use_threads=False) for n in range(file.num_row_groups)
-                )
-                yield from filter(len, groups)
+                yield from filter(len, (self._read(file, n, names) for n in range(file.num_row_groups)))
+
+    def _read(self, file: pq.ParquetFile, group: int, names: Sequence[str] | None) -> pa.Table:
+        """Whoever asks for a position gets the chunk with it, where there is one."""
+        if names is not None:
+            stored = LEDGER.names if self.is_ledger else file.schema_arrow.names
+            chunks = (chunk for position, chunk in _CHUNK_OF.items() if position in names and chunk in stored)
+            names = [*dict.fromkeys([*names, *chunks])]
+        table = file.read_row_group(group, names, use_threads=False)
+        if not self.is_ledger or CHUNK in file.schema_arrow.names:
+            return table
+        # The ledgers of formats 1 and 2 have no chunks.
+        return conformed(table, pa.schema(map(LEDGER.field, names or LEDGER.names)), chunk=None)
 
     def in_corpus_order(self, ranking: Ranking, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """Updates interleave the packs, so most shards may be half read. Only a few wait in memory."""
@@ -89,11 +100,11 @@ class AssetReader:
             with self._open(shard) as file:
                 if groups_read[shard] == file.num_row_groups:
                     return None
-                batch = file.read_row_group(groups_read[shard], names, use_threads=False)
+                batch = self._read(file, groups_read[shard], names)
             groups_read[shard] += 1
             return _on_disk(batch) if len(unread) >= SHARDS_IN_MEMORY else batch
 
-        for shard, last_source in ranking.stretches():
+        for shard, last_source in (each for each in ranking.stretches() if each[0] in self.results):
             while (batch := unread.pop(shard) if shard in unread else next_batch(shard)) is not None:
                 end = bisect_right(batch[SOURCE], last_source, key=lambda source: source.as_py())
                 if end:
@@ -103,7 +114,10 @@ class AssetReader:
                     break
 
     def find(self, ranking: Ranking, docs: Collection[int], columns: Iterable[str] = ()) -> dict[int, Row]:
-        """Those of the documents that are here, with those of the columns that exist."""
+        """Those of the documents that are here, with those of the columns that exist.
+
+        In a table of whole documents, a chunk finds its document.
+        """
         by_shard, readable = defaultdict(list), set(self.shards)
         for doc in docs:
             if (shard := ranking.shard_of(doc)) in readable:
@@ -118,12 +132,16 @@ class AssetReader:
             for index in range(file.num_row_groups):
                 group = file.metadata.row_group(index)
                 if _may_hold(group, identities):
-                    here = ranking.docs(file.read_row_group(index, IDENTITY.names))
-                    if hits := np.flatnonzero(np.isin(here, docs)).tolist():
-                        table = file.read_row_group(index, columns)
-                        for hit in hits:
+                    rows = self._read(file, index, IDENTITY.names)
+                    here, wanted = ranking.docs(rows), np.array(docs)
+                    if CHUNK not in rows.schema.names or rows[CHUNK].null_count:
+                        wanted = ranking.documents(wanted)
+                    places = {int(here[hit]): int(hit) for hit in np.flatnonzero(np.isin(here, wanted))}
+                    table = self._read(file, index, columns) if places else rows
+                    for doc, key in zip(docs, wanted.tolist(), strict=True):
+                        if (hit := places.get(key)) is not None:
                             values = {name: _value(table[name].slice(hit, 1)) for name in columns}
-                            found[int(here[hit])] = Row(shard, first_row + hit, values)
+                            found[int(doc)] = Row(shard, first_row + hit, values)
                 first_row += group.num_rows
         return found
 

@@ -16,10 +16,10 @@ from resources.storage.folder import Locked, partial_name
 from resources.store import layout
 from resources.store.catalog import CATALOG_FILE, Catalog
 from resources.store.manifest import Manifest, Stage, Unit, lies_elsewhere
-from resources.store.migrations import RECORDS, rewrite
+from resources.store.migrations import RECORDS, rewrite, upgraded
 from transforms.errors import UsageError
 
-FORMAT = 2
+FORMAT = 3
 
 Record = TypeVar("Record", bound=BaseModel)
 
@@ -66,9 +66,9 @@ class Store:
                 self._take_lock(stack, on_wait)
                 self.folder.clear(layout.TEMPORARY)
                 self.check_format(pipeline)
-                if self._is_old():
+                if (found := self._format()) != FORMAT:
                     if self.catalog().inputs:
-                        rewrite(self)
+                        rewrite(self, found)
                     self.save(layout.FORMAT_FILE, _Format(format=FORMAT, pipeline=pipeline))
             except OSError as error:
                 raise UsageError(f"Cannot write to the output {self.folder.url}: {error}") from error
@@ -99,8 +99,8 @@ class Store:
                     "Move them, or choose another output folder or step name."
                 )
 
-    def _is_old(self) -> bool:
-        return self.load_json(layout.FORMAT_FILE).get("format") != FORMAT
+    def _format(self) -> int:
+        return int(self.load_json(layout.FORMAT_FILE).get("format", 1))
 
     def catalog(self) -> Catalog:
         """It alone knows the inputs' numbers, on which `doc_id` rests, so it is never made anew."""
@@ -127,8 +127,7 @@ class Store:
             FileNotFoundError, NotADirectoryError, ValueError, LookupError, TypeError, AttributeError
         ):
             content = {**json.loads(self.folder.read(path))}
-            upgrade = RECORDS.get(path)
-            return upgrade(content, self) if upgrade and self._is_old() else content
+            return upgraded(path, content, self._format(), self) if path in RECORDS else content
         return {}
 
     def save(self, path: str, record: BaseModel) -> None:

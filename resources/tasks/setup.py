@@ -17,7 +17,9 @@ from resources.graph.side_inputs import SIDE_INPUTS, read_prepared
 from resources.graph.step import Step
 from resources.planning.integrity import outside_location, outside_path, outside_stamp
 from resources.storage import Folder, absolute, split_file
-from resources.store.layout import reads_path, rows_path
+from resources.storage.inputs import InputFolders
+from resources.store.identity import Docs
+from resources.store.layout import is_shard_of, reads_path, rows_path
 from resources.store.manifest import Manifest, Unit
 from resources.store.reader import AssetReader
 from resources.store.store import Store
@@ -25,8 +27,11 @@ from resources.store.tables import TableWriter, text_bytes
 from resources.store.transaction import Transaction
 from transforms import models
 from transforms.base import Transform
+from transforms.columns import identity_of
+from transforms.corpus import IS_REFERENCE
 from transforms.errors import UsageError
 from transforms.side import attach
+from transforms.uniting import conformed
 
 
 @dataclass(frozen=True)
@@ -34,12 +39,14 @@ class StepSetup:
     """The same for all tasks of a step."""
 
     store: Store
-    inputs: Folder
+    inputs: InputFolders
     step: Step
     state: str
     pins: models.Pins
     schema: pa.Schema
     """Of the step's result."""
+    arriving: pa.Schema | None = None
+    """For a step that reads several others, the schema in which it sees their batches."""
 
     @property
     def transform(self) -> Any:
@@ -48,8 +55,17 @@ class StepSetup:
         return _instance(self.step, self.state, self.store.folder)
 
     def parent_batches(self, shard: str) -> Iterator[pa.Table]:
-        assert self.step.parent
-        return AssetReader(self.store.folder, self.step.parent).batches(shards=[shard])
+        shape = self.step.shape
+        origin = next(origin for origin in shape.readers if is_shard_of(shard, origin))
+        batches = AssetReader(self.store.folder, str(shape.readers[origin])).batches(shards=[shard])
+        if origin in shape.reference:
+            compared = [*identity_of(self.arriving), self.transform.text_column]
+            batches = (batch.select([n for n in compared if n in batch.schema.names]) for batch in batches)
+        for batch in batches:
+            batch = conformed(batch, self.arriving) if self.arriving else batch
+            if shape.reference:
+                batch = batch.append_column(IS_REFERENCE, pa.repeat(origin in shape.reference, len(batch)))
+            yield batch
 
 
 @lru_cache(maxsize=1)
@@ -115,6 +131,10 @@ class UnitContext(Transaction):
 
     def input_number(self, source: str) -> int:
         return self.manifest.input_numbers.setdefault(source, self.task.input_numbers[source])
+
+    def docs(self, batch: pa.Table) -> Docs:
+        """By their inputs' lasting numbers."""
+        return self.setup.step.shape.packing.docs(batch, self.input_number)
 
     def batches(self) -> Iterator[pa.Table]:
         """The shard as the parent step left it."""

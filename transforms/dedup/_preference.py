@@ -9,7 +9,7 @@ import pyarrow as pa
 from pydantic import field_validator
 
 from transforms.columns import is_number, is_text
-from transforms.corpus import DOC, CorpusFilter
+from transforms.corpus import DOC, IS_REFERENCE, CorpusFilter
 from transforms.errors import UsageError
 from transforms.frames import pl
 
@@ -20,6 +20,9 @@ class Preferring(CorpusFilter):
     prefer: list[str] = []
     """Which copy stays. Each rule is `COLUMN desc`, `COLUMN asc` or `COLUMN = VALUE`, where `*` stands for
     any text. A later rule breaks the ties of an earlier one, and corpus order the rest. Nulls lose."""
+    against: str | None = None
+    """A reference, such as an earlier release or a held-out set: a path to documents, or an earlier step
+    with an input of its own. What it holds is removed too, and none of it joins the result."""
 
     @field_validator("prefer", mode="before")
     @classmethod
@@ -33,26 +36,32 @@ class Preferring(CorpusFilter):
             raise ValueError(f"'{rule}' is not COLUMN desc, COLUMN asc or COLUMN = VALUE")
         return rules
 
+    def reference(self) -> str | None:
+        return self.against
+
     @property
     def _rules(self) -> dict[str, re.Match[str]]:
-        matches = filter(None, map(_RULE.fullmatch, self.prefer))
+        # Without rules, corpus order puts the reference first.
+        first = [f"{IS_REFERENCE} desc"] if self.against and self.prefer else []
+        matches = filter(None, map(_RULE.fullmatch, [*first, *self.prefer]))
         return {f"rank_{number}": match for number, match in enumerate(matches)}
 
     @property
     def other_copy(self) -> str:
-        return "a preferred or earlier document" if self.prefer else "an earlier document"
+        own = "a preferred or earlier document" if self.prefer else "an earlier document"
+        return f"one of the reference, or {own}" if self.against else own
 
     def needs(self) -> list[str]:
-        return [self.text_column, *(rule["column"] for rule in self._rules.values())]
+        return [self.text_column, *(r["column"] for r in self._rules.values() if r["column"] != IS_REFERENCE)]
 
     def check_columns(self, schema: pa.Schema) -> None:
         super().check_columns(schema)
-        for rule in self._rules.values():
-            found = schema.field(rule["column"]).type
+        for name in self.needs()[1:]:
+            found = schema.field(name).type
             plain = found.value_type if pa.types.is_dictionary(found) else found
             tests = is_text, is_number, pa.types.is_boolean, pa.types.is_temporal, pa.types.is_null
             if not any(test(plain) for test in tests):
-                raise UsageError(f"`prefer` cannot order by '{rule['column']}', which holds {found}.")
+                raise UsageError(f"`prefer` cannot order by '{name}', which holds {found}.")
 
     def ranks(self, batch: pa.Table) -> dict[str, pl.Series]:
         """A column for each rule."""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.columns import IDENTITY, POSITION, SOURCE
+from transforms.columns import LINEAGE, POSITION, SOURCE
 from transforms.export import Asset
 
 STATS = "__dj__stats__"
@@ -44,7 +44,7 @@ class Presenter:
         source = asset
         while source.parent:
             source = source.parent
-        names = [name for name in asset.schema.names if name not in IDENTITY.names]
+        names = [name for name in asset.schema.names if name not in LINEAGE]
         self._source_schema = source.schema
         present = set(names).difference(HASHES)
         self._inputs = [name for name in self._source_schema.names if name in present]

@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 from pydantic import NonNegativeInt
 
 from transforms.base import Context
-from transforms.columns import IDENTITY, POSITION, SOURCE, is_text
+from transforms.columns import CHUNK, IDENTITY, POSITION, SOURCE, is_text
+from transforms.errors import UsageError
 from transforms.export import Asset, CorpusExport, Files
 from transforms.general._json_values import encode_lines, json_rows
 from transforms.general._presentation import STATS, Finder, Presenter
@@ -36,6 +37,13 @@ class DataJuicerTrace(CorpusExport):
 
     def destination(self) -> str | None:
         return self.work_dir and posixpath.join(self.work_dir, "trace")
+
+    def check_columns(self, schema: pa.Schema) -> None:
+        super().check_columns(schema)
+        if CHUNK in schema.names:
+            raise UsageError(
+                "it cannot follow documents through a step that splits them. Put it before that."
+            )
 
     def write(self, asset: Asset, files: Files, context: Context) -> None:
         relocate = Relocator(USUAL_COLUMNS, asset.schema, files.location, context)

@@ -8,16 +8,17 @@ import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
 from transforms.base import Annotator, Context
-from transforms.columns import IDENTITY, POSITION, SOURCE, Values
+from transforms.columns import CHUNK, LINEAGE, MOST_CHUNKS, POSITION, SOURCE, Values
 
-POSITION_BITS = 32
+POSITION_BITS, CHUNKED_POSITION_BITS = 32, 26
 
 
 class DocId(Annotator):
     """Adds a hash of the text, a unique integer, or both.
 
     The integer is `start_id` + the input's number x 2^32 + the document's position in that input. It
-    never changes for an unchanged input, whatever else comes or goes, and so has gaps.
+    never changes for an unchanged input, whatever else comes or goes, and so has gaps. Below a splitter it
+    is `start_id` + the input's number x 2^42 + the position x 2^16 + `dpk_chunk`.
     """
 
     aliases: ClassVar = {"doc_column": "text_column"}
@@ -35,7 +36,7 @@ class DocId(Annotator):
             raise ValueError("set hash_column, int_column or both")
         if self.hash_column == self.int_column:
             raise ValueError("hash_column and int_column must differ")
-        if taken := {self.hash_column, self.int_column} & {self.text_column, *IDENTITY.names}:
+        if taken := {self.hash_column, self.int_column} & {self.text_column, *LINEAGE}:
             raise ValueError(f"the column '{taken.pop()}' cannot be replaced")
         return self
 
@@ -71,13 +72,13 @@ class DocId(Annotator):
         return columns
 
     def _integers(self, batch: pa.Table, context: Context) -> Values:
-        positions = batch[POSITION].to_numpy()
-        if positions.max() >> POSITION_BITS:
-            raise ValueError(f"an input has more than 2^{POSITION_BITS} records. Split it")
+        is_chunked = CHUNK in batch.schema.names
+        positions, bits = batch[POSITION].to_numpy(), CHUNKED_POSITION_BITS if is_chunked else POSITION_BITS
+        if positions.max() >> bits:
+            raise ValueError(f"an input has more than 2^{bits} records. Split it")
         sources = pc.unique(batch[SOURCE])
         numbers = np.array([context.input_number(source) for source in sources.to_pylist()], np.int64)
-        return (
-            self.start_id
-            + (numbers[pc.index_in(batch[SOURCE], sources).to_numpy()] << POSITION_BITS)
-            + positions
-        )
+        ids = (numbers[pc.index_in(batch[SOURCE], sources).to_numpy()] << bits) + positions
+        if is_chunked and numbers.max() >> 20:
+            raise ValueError("chunks of more than 2^20 inputs cannot be numbered. Number the documents")
+        return self.start_id + (ids * MOST_CHUNKS + batch[CHUNK].to_numpy() if is_chunked else ids)

@@ -5,7 +5,7 @@ import pyarrow.compute as pc
 from pydantic import field_validator
 
 from transforms.base import Context, Filter, Threshold, Verdict
-from transforms.columns import IDENTITY, is_number
+from transforms.columns import LINEAGE, is_number
 from transforms.errors import UsageError
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class SqlFilter(Filter):
 
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
         for name in self.columns_to_drop:
-            if name in IDENTITY.names:
+            if name in LINEAGE:
                 raise UsageError(f"the column '{name}' identifies documents and cannot be dropped.")
         self.check_columns(schema)
         for criterion in self.criteria:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from transforms.base import Context, Transform
-from transforms.columns import IDENTITY
+from transforms.columns import identity_of
 from transforms.errors import UsageError
 
 TOKENS = "tokens"
@@ -73,4 +73,5 @@ class TokenStream(Transform):
             added = len(ended) - len(ids)
             context.count("tokens_in", len(ids))
             context.count("eod_tokens", added)
-            yield Stretch(batch.select(IDENTITY.names), lengths + unended, ended, added, vocab_size, eod_id)
+            documents = batch.select(identity_of(batch.schema))
+            yield Stretch(documents, lengths + unended, ended, added, vocab_size, eod_id)

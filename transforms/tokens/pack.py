@@ -8,15 +8,13 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from transforms.base import Context, Regrouper
-from transforms.columns import IDENTITY
+from transforms.columns import identity_of
 from transforms.errors import UsageError
 from transforms.tokens._stream import TOKENS, Stretch, TokenStream
 
 # The label that PyTorch's cross-entropy leaves out.
 _IGNORED = -100
-_PIECE = pa.struct(
-    [*IDENTITY, ("start", pa.int32()), ("length", pa.int32()), ("document_offset", pa.int64())]
-)
+_PLACE = pa.schema([("start", pa.int32()), ("length", pa.int32()), ("document_offset", pa.int64())])
 
 
 class Pack(TokenStream, Regrouper):
@@ -50,7 +48,7 @@ class Pack(TokenStream, Regrouper):
                 ("attention_mask", pa.list_(pa.int8())),
                 ("labels", pa.list_(pa.int32())),
                 ("token_count", pa.int64()),
-                ("documents", pa.list_(_PIECE)),
+                ("documents", pa.list_(pa.struct([*map(schema.field, identity_of(schema)), *_PLACE]))),
             ]
         )
 
@@ -70,11 +68,11 @@ class Pack(TokenStream, Regrouper):
     def _sequences(self, stretches: Iterator[Stretch]) -> Iterator[pa.Table]:
         # What is not yet in a sequence. A document that is partly in one starts before 0.
         ids, starts = np.empty(0, np.int32), np.empty(0, np.int64)
-        documents = IDENTITY.empty_table()
+        documents: pa.Table | None = None
         for stretch in stretches:
             starts = np.concatenate([starts, len(ids) + stretch.lengths.cumsum() - stretch.lengths])
             ids = np.concatenate([ids, stretch.ids])
-            documents = pa.concat_tables([documents, stretch.documents.cast(IDENTITY)])
+            documents = pa.concat_tables([*filter(None, [documents]), stretch.documents])
             if full := len(ids) - len(ids) % self.sequence_length:
                 yield self._cut(ids[:full], full, starts, documents)
                 unfinished = int(np.searchsorted(starts, full, "right")) - 1
@@ -98,7 +96,7 @@ class Pack(TokenStream, Regrouper):
                 pa.array(np.diff(piece_starts, append=used), pa.int32()),
                 pa.array(piece_starts - starts[owners]),
             ],
-            fields=list(_PIECE),
+            fields=[*documents.schema, *_PLACE],
         )
         mask = np.ones(len(ids), np.int8)
         mask[used:] = 0

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from pydantic import Field
 
 from transforms.base import Context, Filter, LocalPath, Verdict
-from transforms.columns import IDENTITY, is_list, is_text
+from transforms.columns import LINEAGE, is_list, is_text
 from transforms.composing import SPECIAL_TOKENS
 from transforms.merging import MEMBERS, MEMBERS_TYPE
 from transforms.shared.tokenizer import Tokenizer
@@ -62,9 +62,7 @@ class Tokenization(Filter):
 
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
         full = super().output_schema(schema)
-        names = dict.fromkeys(
-            [self.doc_id_column, "document_length", "token_count", MEMBERS, *IDENTITY.names]
-        )
+        names = dict.fromkeys([self.doc_id_column, "document_length", "token_count", MEMBERS, *LINEAGE])
         others = [full.field(name) for name in names if name in full.names and name != "tokens"]
         return pa.schema([full.field("tokens").with_metadata(self._facts()), *others])
 

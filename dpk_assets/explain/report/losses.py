@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dpk_assets.explain.output import Output
 from resources.graph.record import StepRecord
-from resources.store.identity import POSITION_BITS, Docs
+from resources.store.identity import Docs
 from transforms.columns import IDENTITY, POSITION, SOURCE
 from transforms.merging import MERGED
 from transforms.outcome import LEDGER
@@ -108,7 +108,7 @@ def step_losses(output: Output, step: StepRecord) -> StepLosses:
         if not len(batch):
             continue
         docs = output.ranking.docs(batch)
-        losses.by_input += np.bincount(docs >> POSITION_BITS, minlength=len(output.sources))
+        losses.by_input += np.bincount(output.ranking.ranks(docs), minlength=len(output.sources))
         frame = pl.DataFrame(batch.select([*_RULE, "detail", "bytes", "value"])).with_columns(
             doc=docs, order=scattered(docs), kept=_kept(output, batch), documents=pl.lit(1, pl.Int64)
         )
@@ -143,7 +143,7 @@ def input_losses(output: Output, losses: dict[str, StepLosses]) -> list[InputLos
     """The inputs that lost most on the main line, on which no document is removed twice."""
     documents = losses[output.source.name].by_input.copy()
     for batch in output.rows(output.source).batches(IDENTITY.names):
-        documents += np.bincount(output.ranking.docs(batch) >> POSITION_BITS, minlength=len(documents))
+        documents += np.bincount(output.ranking.ranks(output.ranking.docs(batch)), minlength=len(documents))
     by_step = np.array([losses[step.name].by_input for step in output.main_line])
     removed, chief = by_step.sum(axis=0), by_step.argmax(axis=0)
     return [

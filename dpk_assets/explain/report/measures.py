@@ -13,7 +13,7 @@ from dpk_assets.explain.report.histogram import Floats, Histogram
 from resources.graph.record import StepRecord
 from resources.store.reader import AssetReader
 from transforms.base import Threshold
-from transforms.columns import IDENTITY, is_list, is_number
+from transforms.columns import CHUNK, IDENTITY, is_list, is_number
 from transforms.outcome import LEDGER
 
 GLIMPSED_SHARDS = 24
@@ -117,7 +117,7 @@ def _limits(step: StepRecord, columns: list[str]) -> dict[str, Threshold]:
 
 
 def _removed(output: Output, ledger: AssetReader, shard: str) -> pa.Table:
-    columns = [*IDENTITY.names, "measure", "value"]
+    columns = [*IDENTITY.names, CHUNK, "measure", "value"]
     table = pa.concat_tables([LEDGER.empty_table().select(columns), *ledger.batches(columns, [shard])])
     return table.select(["measure", "value"]).append_column("doc", pa.array(output.ranking.docs(table)))
 

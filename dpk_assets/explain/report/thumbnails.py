@@ -3,7 +3,7 @@
 import errno
 import io
 from base64 import b64encode
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import BinaryIO, cast
 
@@ -11,6 +11,7 @@ from dpk_assets.explain.output import Output
 from resources.graph.record import StepRecord
 from resources.planning.integrity import outside_location
 from resources.storage import open_folder, split_file
+from resources.storage.inputs import InputFolders
 from transforms.base import Context
 from transforms.errors import UsageError
 from transforms.shared.picture_columns import pictures_of
@@ -29,10 +30,11 @@ class Thumbnail:
 
 @dataclass(frozen=True)
 class _InputFolder:
-    url: str
+    urls: Mapping[str, str]
 
     def open(self, path: str, source: str) -> BinaryIO:
-        folder, name = split_file(outside_location(open_folder(self.url), path, source))
+        inputs = InputFolders.of({name: open_folder(url) for name, url in self.urls.items()})
+        folder, name = split_file(outside_location(inputs, path, source))
         # As in a run, only regular files are opened.
         if folder.stat(name) is None:
             raise FileNotFoundError(errno.ENOENT, "No such file", path)
@@ -43,7 +45,7 @@ def thumbnails(output: Output, step: StepRecord, docs: Collection[int]) -> dict[
     if "image_column" not in step.options or not step.parent:
         return {}
     columns = step.options["image_column"], step.options.get("image_bytes_column", "")
-    inputs, found = cast(Context, _InputFolder(output.record.input)), {}
+    inputs, found = cast(Context, _InputFolder(output.record.inputs)), {}
     for doc, row in output.rows(output.steps[step.parent]).find(output.ranking, docs, columns).items():
         paths, contents = (row.values.get(column) for column in columns)
         pictures = pictures_of(paths, contents, output.ranking.identity(doc)[0], inputs)

@@ -9,7 +9,7 @@ from dpk_assets.explain.output import Output
 from dpk_assets.explain.why.search import Found, search
 from dpk_assets.explain.why.stories import Story, stories
 from dpk_assets.explain.why.token_offsets import Sighting, looks_like_place, sightings
-from resources.store.identity import POSITION_BITS, Docs
+from resources.store.identity import Docs
 from transforms.columns import IDENTITY, value_counts
 from transforms.errors import UsageError
 from transforms.merging import MERGED
@@ -61,7 +61,7 @@ def _find(output: Output, pattern: str) -> tuple[Found, dict[int, Sighting]]:
 
 
 def _tally(output: Output, docs: Docs) -> list[Tally]:
-    inputs = (output.catalog.inputs[output.sources[rank]] for rank in np.unique(docs >> POSITION_BITS))
+    inputs = (output.catalog.inputs[output.sources[rank]] for rank in np.unique(output.ranking.ranks(docs)))
     shards, tallies = {shard for record in inputs for shard in record.shards}, []
     for step in output.steps.values():
         ledger, reasons = output.rows(step).ledger(), Counter[str]()

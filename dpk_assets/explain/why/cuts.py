@@ -38,7 +38,7 @@ def cuts(output: Output, step: StepRecord, docs: Collection[int]) -> dict[int, l
     if not stored:
         return {}
     for span in (span for spans in stored.values() for span in spans):
-        span["kept"] = output.ranking.doc(span["kept_source"], span["kept_position"])
+        span["kept"] = output.ranking.doc(span["kept_source"], span["kept_position"], span.get("kept_chunk"))
     wanted = {*stored, *(span["kept"] for spans in stored.values() for span in spans)}
     assert step.parent
     column = step.options["text_column"]

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from dpk_assets.explain.concealing import concealed
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.wording import counted
-from resources.store.identity import POSITION_BITS, POSITION_MASK, Docs
+from resources.store.identity import Docs
 from resources.store.reader import AssetReader
 from transforms.columns import IDENTITY, SOURCE, text_buffers
 from transforms.errors import UsageError
@@ -54,7 +54,7 @@ def search(output: Output, typed: str) -> Found:
 def _relative(output: Output, pattern: str) -> str:
     """The shell completes a path from the working directory, but inputs are named from their folder."""
     folder, whole = (
-        f"{output.record.input.rstrip('/')}/",
+        f"{output.record.inputs[output.source.origin].rstrip('/')}/",
         pattern if "://" in pattern else os.path.abspath(pattern),
     )
     if whole.startswith(folder):
@@ -152,7 +152,11 @@ def _sources(output: Output, pattern: str) -> list[str]:
 
 def _record(output: Output, sources: list[str], line: int) -> Found:
     tables = output.rows(output.source), output.rows(output.source).ledger()
-    wanted = [output.ranking.doc(source, line - 1) for source in sources if 0 < line <= POSITION_MASK]
+    wanted = [
+        output.ranking.doc(source, line - 1)
+        for source in sources
+        if 0 < line < 1 << output.ranking.packing.position_bits
+    ]
     # A malformed input has one ledger row, which stands for all its records.
     results = output.results[output.source.name].values()
     malformed = {source for result in results for source in result.errors}
@@ -164,8 +168,8 @@ def _record(output: Output, sources: list[str], line: int) -> Found:
     for rows in tables:
         for batch in rows.batches(IDENTITY.names, shards.intersection(rows.shards)):
             here = output.ranking.docs(batch)
-            here = here[here >> POSITION_BITS == output.ranking.rank_of_source[sources[0]]]
-            last = max(last, int((here & POSITION_MASK).max(initial=-1)) + 1)
+            here = here[output.ranking.ranks(here) == output.ranking.rank_of_source[sources[0]]]
+            last = max(last, int(output.ranking.positions(here).max(initial=-1)) + 1)
     span = f"Records count from 1, and the last of {sources[0]} is number {last:,}."
     return Found(NOTHING, [span if last else f"No record of {sources[0]} has been read."])
 

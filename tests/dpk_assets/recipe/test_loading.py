@@ -59,7 +59,7 @@ def test_settings_are_yaml_and_override_an_alias():
         ("step: [documents]", "no key 'step'. Did you mean 'steps'?"),
         ("steps: []", "no steps"),
         ("steps: [ededup]", "the first step, and no other, is a source"),
-        ("steps: [documents, documents]", "the first step, and no other, is a source"),
+        ("steps: [documents, documents]", "are sources of the same input"),
         ("steps: [documents, {noop: {after: document}}]", "Did you mean 'documents'?"),
         ("steps: [documents, profiler, noop]", "cannot follow 'profiler'"),
         ("steps: [documents, {noop: {as: Export}}]", "reserved"),

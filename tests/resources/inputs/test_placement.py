@@ -16,6 +16,7 @@ MB = 1_000_000
 def add(catalog, sizes, shard_size=64 * MB, max_parts=1000):
     place(
         catalog,
+        "",
         {name: (FileInfo(size, ""), Extent(size, max_parts)) for name, size in sizes.items()},
         shard_size,
     )

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from transforms.columns import IDENTITY
+from transforms.columns import LINEAGE
 from transforms.errors import UsageError
 
 _NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -20,7 +20,7 @@ def values_in(path: str) -> dict[str, str | None]:
     return {
         unquote(name): None if value == _NULL else unquote(value)
         for name, equals, value in pairs
-        if name and equals and name not in IDENTITY.names
+        if name and equals and name not in LINEAGE
     }
 
 

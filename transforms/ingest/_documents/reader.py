@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from transforms.columns import BATCH_BYTES, BATCH_ROWS, IDENTITY, POSITION
+from transforms.columns import BATCH_BYTES, BATCH_ROWS, LINEAGE, POSITION
 from transforms.errors import MalformedInput
 from transforms.ingest._documents.files import estimated_bytes
 from transforms.ingest._documents.options import Options
@@ -48,7 +48,7 @@ class Reader(ABC):
 
     @property
     def string_columns(self) -> frozenset[str]:
-        return frozenset([*self.options.string_columns, *IDENTITY.names])
+        return frozenset([*self.options.string_columns, *LINEAGE])
 
     def too_large(self, position: int) -> Skipped:
         return Skipped(position, "too_large", f"over max_record_bytes ({self.limit})")

@@ -7,7 +7,7 @@ from itertools import combinations
 
 import pyarrow as pa
 
-from transforms.columns import IDENTITY
+from transforms.columns import LINEAGE
 from transforms.errors import UsageError
 from transforms.ingest._documents import json_types
 from transforms.ingest._documents.arrow_types import is_any_list, map_types, storable
@@ -23,7 +23,7 @@ def column_names(parts: Sequence[Inspection]) -> list[str]:
     """An input's own columns, in order of first appearance."""
     found = (path[0] for part in parts for path, _ in part.notes.get("found", ()))
     names = dict.fromkeys([*(name for part in parts for name in part.schema.names), *found])
-    for name in IDENTITY.names:
+    for name in LINEAGE:
         names.pop(name, None)
     return list(names)
 

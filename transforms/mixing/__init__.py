@@ -1,0 +1,1 @@
+"""Steps that join, choose and weigh documents for a training set."""

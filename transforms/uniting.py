@@ -1,0 +1,65 @@
+"""One schema for the tables of several steps."""
+
+from collections.abc import Mapping
+
+import pyarrow as pa
+
+from transforms.columns import CHUNK, LINEAGE, is_list, is_text
+from transforms.errors import UsageError
+
+_TOKEN_FACTS = (b"tokenizer", b"vocab_size", b"eod_id")
+_FAMILIES = {"null": pa.types.is_null, "text": is_text, "integer": pa.types.is_integer}
+
+
+def united(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
+    """All their columns, each in a type that holds every step's values. Raises UsageError for a clash."""
+    if len(schemas) == 1:
+        return next(iter(schemas.values()))
+    columns: dict[str, tuple[str, pa.Field]] = {}
+    for step, schema in schemas.items():
+        for column in schema:
+            first, so_far = columns.get(column.name, (step, column))
+            columns[column.name] = (
+                step if pa.types.is_null(so_far.type) else first,
+                _both(first, so_far, step, column),
+            )
+    names = sorted(columns, key=lambda name: LINEAGE.index(name) if name in LINEAGE else -1)
+    return pa.schema(columns[name][1].with_nullable(True) for name in names)
+
+
+def _both(one_step: str, one: pa.Field, other_step: str, other: pa.Field) -> pa.Field:
+    facts = [{key: (field.metadata or {}).get(key) for key in _TOKEN_FACTS} for field in (one, other)]
+    if facts[0] != facts[1]:
+        names = [(each[b"tokenizer"] or b"an unknown tokenizer").decode() for each in facts]
+        raise UsageError(
+            f"the column '{one.name}' holds ids of {names[0]} in {one_step}, but of {names[1]} in "
+            f"{other_step}. Tokenize after the union."
+        )
+    try:
+        both = pa.unify_schemas([pa.schema([one]), pa.schema([other])], promote_options="permissive").field(0)
+        if all(_family(field.type) in (_family(both.type), "null") for field in (one, other)):
+            return both
+    except (pa.ArrowInvalid, pa.ArrowTypeError):
+        pass
+    raise UsageError(
+        f"the column '{one.name}' holds {one.type} in {one_step}, but {other.type} in {other_step}. "
+        "Rename or drop one with `select`."
+    )
+
+
+def _family(data_type: pa.DataType) -> str:
+    """Arrow would also turn text into bytes, and round large integers into floats."""
+    if is_list(data_type):
+        return _family(data_type.value_type)
+    return next((name for name, test in _FAMILIES.items() if test(data_type)), "other")
+
+
+def conformed(batch: pa.Table, schema: pa.Schema, chunk: int | None = 0) -> pa.Table:
+    """With null in the columns that it lacks. A whole document is its own chunk 0."""
+
+    def column(field: pa.Field) -> pa.Array | pa.ChunkedArray:
+        if field.name in batch.schema.names:
+            return batch[field.name].cast(field.type)
+        return pa.repeat(pa.scalar(chunk if field.name == CHUNK else None, field.type), len(batch))
+
+    return pa.table([*map(column, schema)], schema=schema)
