@@ -7,7 +7,7 @@ It runs on the driver but holds only handles: the functions that it passes run o
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
@@ -21,6 +21,8 @@ DOC = "doc"
 """The key column that names a document: an int64 that sorts in corpus order."""
 KEPT = "kept"
 """The decision column that names the document of which a removed one is a duplicate."""
+BUCKET = "dpk_bucket"
+"""A column that names each row's bucket outright, by its number."""
 IS_REFERENCE = "dpk_is_reference"
 """A column of the batches of a step that has a `reference`: true in those of the reference."""
 
@@ -74,11 +76,18 @@ class Corpus(Protocol):
         A group whose documents are those of the last run keeps its decisions, and is not read.
         """
 
+    def collect(self, table: PartitionedTable) -> pl.DataFrame:
+        """Bring a small table that has rows, such as a histogram, to the driver."""
+
     def fits_one_bucket(self, table: PartitionedTable) -> bool: ...
 
 
 class CorpusTransform(Transform):
     role = "Corpus-wide step"
+
+    def key_columns(self) -> Collection[str] | None:
+        """If `keys` needs only some columns beside the identity, these. Those that exist are read."""
+        return None
 
     @abstractmethod
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:

@@ -20,7 +20,8 @@ from resources.store.identity import pieces_table
 from resources.store.layout import TEMPORARY, group_digests_path, keys_path
 from resources.store.manifest import Stage
 from resources.tasks.driver import Driver
-from transforms.corpus import DOC, CorpusTransform, PartitionedTable
+from transforms.corpus import BUCKET, DOC, CorpusTransform, PartitionedTable
+from transforms.frames import pl
 
 SMALLEST_BUCKET_BYTES, LARGEST_BUCKET_BYTES = 64 << 10, 128 << 20
 """Between these, a bucket is about as large as a shard."""
@@ -57,6 +58,17 @@ class Rounds:
 
     def decide(self) -> PartitionedTable:
         return cast(CorpusTransform, self._setup.step.transform).decide(self)
+
+    def collect(self, table: PartitionedTable) -> "pl.DataFrame":
+        return StoredBucket(self.scratch, _stored(table).chunks).collect()
+
+    def deal(
+        self, work: Callable[..., tuple[Dealt, Any]], shards: Sequence[str], count: int
+    ) -> tuple[AbstractContextManager[list[StoredBucket]], list[Any]]:
+        """`work(partitioner, (name, shard))` deals rows that have a `BUCKET`, and says something more."""
+        into = Partitioner(self.scratch, BUCKET, count, count).next_pass(len(shards))
+        results = self._driver.map(partial(work, into), [(next(self._names), shard) for shard in shards])
+        return self._passes(into, _joined(dealt for dealt, _ in results)), [more for _, more in results]
 
     def fits_one_bucket(self, table: PartitionedTable) -> bool:
         return _stored(table).bytes <= self._bucket_bytes

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from resources.shuffle.sort import gathered, in_pieces
 from resources.storage import Folder
 from resources.store.identity import WHOLE_DOCUMENTS, Packing, Ranking, load_ranking
-from transforms.corpus import DOC
+from transforms.corpus import BUCKET, DOC
 from transforms.frames import pl
 
 MOST_WAYS = 40
@@ -160,7 +160,9 @@ class Partitioner:
     def ways_of(self, frame: pl.DataFrame) -> NDArray[np.unsignedinteger]:
         if self.count == self.width:
             return np.zeros(len(frame), np.uint8)
-        if self.by:
+        if self.by == BUCKET:
+            buckets = frame[BUCKET].to_numpy()
+        elif self.by:
             buckets = frame[self.by].hash().to_numpy() % np.uint64(self.count)
         else:
             buckets = self.scratch.ranking.shard_places(frame[DOC].to_numpy())

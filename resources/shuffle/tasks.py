@@ -30,7 +30,7 @@ def write_keys(context: UnitContext) -> None:
     keys = blaming(lambda batch: context.transform.keys(batch, context.docs(batch), context))
     path, batches = (
         context.create(keys_path(context.step, context.shard)),
-        to_batches(map(keys, context.batches())),
+        to_batches(map(keys, context.batches(context.transform.key_columns()))),
     )
     context.manifest.rows_out, context.manifest.bytes_out = write_arrow(path, batches, "lz4")
 

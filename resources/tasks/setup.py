@@ -5,7 +5,7 @@ import json
 import socket
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, BinaryIO
@@ -27,7 +27,7 @@ from resources.store.tables import TableWriter, text_bytes
 from resources.store.transaction import Transaction
 from transforms import models
 from transforms.base import Transform
-from transforms.columns import identity_of
+from transforms.columns import IDENTITY, identity_of
 from transforms.corpus import IS_REFERENCE
 from transforms.errors import UsageError
 from transforms.side import attach
@@ -54,10 +54,12 @@ class StepSetup:
         models.follow(self.pins)
         return _instance(self.step, self.state, self.store.folder)
 
-    def parent_batches(self, shard: str) -> Iterator[pa.Table]:
+    def parent_batches(self, shard: str, columns: Collection[str] | None = None) -> Iterator[pa.Table]:
+        """`columns` come with the identity, and need not exist."""
         shape = self.step.shape
         origin = next(origin for origin in shape.readers if is_shard_of(shard, origin))
-        batches = AssetReader(self.store.folder, str(shape.readers[origin])).batches(shards=[shard])
+        names = None if columns is None else [*columns, *IDENTITY.names]
+        batches = AssetReader(self.store.folder, str(shape.readers[origin])).batches(names, [shard])
         if origin in shape.reference:
             compared = [*identity_of(self.arriving), self.transform.text_column]
             batches = (batch.select([n for n in compared if n in batch.schema.names]) for batch in batches)
@@ -136,9 +138,9 @@ class UnitContext(Transaction):
         """By their inputs' lasting numbers."""
         return self.setup.step.shape.packing.docs(batch, self.input_number)
 
-    def batches(self) -> Iterator[pa.Table]:
+    def batches(self, columns: Collection[str] | None = None) -> Iterator[pa.Table]:
         """The shard as the parent step left it."""
-        for batch in self.setup.parent_batches(self.shard):
+        for batch in self.setup.parent_batches(self.shard, columns):
             self.manifest.rows_in += len(batch)
             self.manifest.bytes_in += text_bytes(batch, self.transform.text_column)
             yield batch
