@@ -5,7 +5,7 @@ PYTEST = -m pytest --numprocesses 2 --dist loadfile
 KENLM = $(if $(shell command -v c++),$(COMMA)perplexity)
 COMMA = ,
 QUICK_TOOLS = beautifulsoup4 openpyxl pandas playwright python-docx python-pptx
-QUICK_EXTRAS = ray,spark,s3,office,trafilatura$(KENLM)
+QUICK_EXTRAS = ray,spark,s3,chinese,office,trafilatura$(KENLM)
 
 .PHONY: demo test quick test-torch test-oldest test-newest lint docs bench
 

@@ -1,11 +1,28 @@
 """The errors that reach users as one line, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
 class UsageError(Exception):
     """A wrong call, recipe or set-up that the user can mend. The command exits 2."""
+
+
+class UsageErrors(UsageError):
+    """Several at once, so that the user need not find them one run at a time. Each gets a line."""
+
+    def __init__(self, lines: Sequence[str], heading: str = "") -> None:
+        """`heading` leads where there are two lines or more, with their number in place of `{}`."""
+        super().__init__(lines, heading)
+        is_list = heading and len(lines) > 1
+        self.lines = [heading.format(len(lines)), *(f"- {line}" for line in lines)] if is_list else [*lines]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+
+def lines_of(error: object) -> list[str]:
+    return error.lines if isinstance(error, UsageErrors) else [str(error)]
 
 
 class MalformedInput(Exception):

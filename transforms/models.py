@@ -14,6 +14,7 @@ Pins = dict[tuple[str, str | None], str]
 """The commit that each Hub name and revision stands for in one run."""
 
 _pins: ContextVar[Pins | None] = ContextVar("pins", default=None)
+_surveying = ContextVar("surveying", default=False)
 
 
 @contextmanager
@@ -25,6 +26,16 @@ def recording() -> Iterator[Pins]:
         yield pins
     finally:
         _pins.reset(before)
+
+
+@contextmanager
+def surveying() -> Iterator[None]:
+    """For a run that cannot start anyway: a file that would be downloaded is named in an error instead."""
+    before = _surveying.set(True)
+    try:
+        yield
+    finally:
+        _surveying.reset(before)
 
 
 def follow(pins: Pins) -> None:
@@ -64,7 +75,10 @@ def _hub_file(model: str, filename: str, revision: str | None, token: str | None
             return Path(cached)
         if cached is not None:
             raise FileNotFoundError("the model has no such file")
-        return Path(hf_hub_download(model, filename, revision=revision, token=token, cache_dir=hub_cache()))
+        if not _surveying.get():
+            return Path(
+                hf_hub_download(model, filename, revision=revision, token=token, cache_dir=hub_cache())
+            )
     except GatedRepoError as error:
         raise UsageError(
             f"'{model}' is a gated model. Accept its licence at https://huggingface.co/{model}, "
@@ -75,6 +89,7 @@ def _hub_file(model: str, filename: str, revision: str | None, token: str | None
             f"'{model}' is no local path, and its {filename} could not be fetched from the Hub: "
             f"{one_line(error)[:500]}"
         ) from error
+    raise UsageError(f"it needs {filename}, which the run downloads from '{model}' on the Hugging Face Hub.")
 
 
 def hub_cache() -> Path:

@@ -53,5 +53,6 @@ def main() -> None:
 
 
 def _exit(message: object, status: int) -> None:
-    click.echo(f"dpk: {printable(str(message))}", err=True)
+    lines = getattr(message, "lines", [str(message)])
+    click.echo("dpk: " + "\n".join(map(printable, lines)), err=True)
     sys.exit(status)

@@ -14,8 +14,11 @@ from dpk_assets.cli.flags import PipelineFlags, pipeline_flags
 @click.option("--until", metavar="STEP", help="Run only this step and those that lead to it.")
 @click.option("--dry-run", is_flag=True, help="Say what is stale and why, and change nothing.")
 @click.option("--allow-deletion", is_flag=True, help="Drop built steps, or withdraw inputs wholesale.")
+@click.option("--fetch", is_flag=True, help="Download the word lists that steps need and do not find.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON on standard output.")
-def run(until: str | None, dry_run: bool, allow_deletion: bool, as_json: bool, **flags: Any) -> int:
+def run(
+    until: str | None, dry_run: bool, allow_deletion: bool, fetch: bool, as_json: bool, **flags: Any
+) -> int:
     """Bring an output up to date with its inputs.
 
     RECIPE is a built-in name (see `dpk list`), a YAML file (ours or Data-Juicer's), or one
@@ -33,6 +36,12 @@ def run(until: str | None, dry_run: bool, allow_deletion: bool, as_json: bool, *
     from dpk_assets.summary import BuildFailed
 
     bound = replace(PipelineFlags(**flags).bind(), allow_deletion=allow_deletion)
+    if fetch:
+        from resources.needs import missing_downloads
+
+        for download in missing_downloads(bound.steps):
+            click.echo(f"Fetching {download}.", err=True)
+            download.fetch()
     failure = None
     if dry_run:
         summary = plan_only(bound, until)

@@ -33,6 +33,26 @@ def _without_python_quotes(pattern: str) -> str:
 
 Pattern = Annotated[str, AfterValidator(_compiles)]
 """An option in the syntax of the `regex` package, as Data-Juicer takes it."""
+QuotedPattern = Annotated[str, AfterValidator(_without_python_quotes), AfterValidator(_compiles)]
+"""One that may also be written `r'...'`."""
+
+
+def check_replacement(pattern: str, replacement: str) -> None:
+    if "\\" in replacement:
+        import regex
+
+        # The empty alternative makes a match, without which the groups are not looked up.
+        try:
+            regex.sub(f"{pattern}|", replacement, "")
+        except (regex.error, IndexError) as error:
+            raise ValueError(f"`repl` does not fit the pattern: {error}") from None
+
+
+def substituted(texts: list[str | None], pattern: str, replacement: str) -> list[str | None]:
+    import regex
+
+    compiled = regex.compile(pattern, regex.DOTALL)
+    return [None if text is None else compiled.sub(replacement, text) for text in texts]
 
 
 class PatternMapper(TextMapper):
@@ -40,7 +60,7 @@ class PatternMapper(TextMapper):
     candidate: ClassVar[str]
     """A pattern for Polars, which is fast and never backtracks. It must not look beyond its match."""
 
-    pattern: Annotated[str, AfterValidator(_without_python_quotes), AfterValidator(_compiles)] | None = None
+    pattern: QuotedPattern | None = None
     """A regular expression to replace instead, in the syntax of the `regex` package. `.` matches a line
     feed."""
     repl: str = ""
@@ -53,23 +73,13 @@ class PatternMapper(TextMapper):
 
     @model_validator(mode="after")
     def _check_replacement(self) -> Self:
-        if "\\" in self.repl:
-            import regex
-
-            # The empty alternative makes a match, without which the groups are not looked up.
-            try:
-                regex.sub(f"{self.pattern or WHOLE}|", self.repl, "")
-            except (regex.error, IndexError) as error:
-                raise ValueError(f"`repl` does not fit the pattern: {error}") from None
+        check_replacement(self.pattern or WHOLE, self.repl)
         return self
 
     def rewrite(self, batch: pa.Table, context: Context) -> Values:
         texts = batch[self.text_column]
         if self.pattern is not None:
-            import regex
-
-            pattern = regex.compile(self.pattern, regex.DOTALL)
-            return [None if text is None else pattern.sub(self.repl, text) for text in texts.to_pylist()]
+            return substituted(texts.to_pylist(), self.pattern, self.repl)
 
         candidates = pl.Series(texts).str.extract_all(self.candidate)
         has_any = (candidates.list.len() > 0).fill_null(False)

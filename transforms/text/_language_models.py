@@ -1,7 +1,7 @@
 """Finds and loads the models for each language that Data-Juicer's operators use."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 import pyarrow as pa
 
 from transforms.base import LocalPath
-from transforms.errors import UsageError, install_hint
+from transforms.errors import UsageError, UsageErrors, install_hint, lines_of
 from transforms.models import file_digest, model_file
 from transforms.shared.characters import UNICODE
 from transforms.shared.operators import TextFilter
@@ -27,6 +27,26 @@ def data_juicer_model(filename: str) -> Path | None:
     folders = [data_juicer_folder("models"), *(Path(folder) for folder in external if folder)]
     paths = (folder / filename for folder in folders)
     return next((path for path in paths if path.is_file()), None)
+
+
+def gathered(*states: Callable[[], Mapping[str, str]]) -> dict[str, str]:
+    """The states joined, or else an error with a line for each thing that is missing."""
+    found: dict[str, str] = {}
+    missing = []
+    for state in states:
+        try:
+            found |= state()
+        except UsageError as error:
+            missing += lines_of(error)
+    if missing:
+        raise UsageErrors(missing)
+    return found
+
+
+def _sentencepiece_installed() -> dict[str, str]:
+    if not find_spec("sentencepiece"):
+        raise UsageError(f"it needs sentencepiece. {install_hint('perplexity')}")
+    return {}
 
 
 class LanguageModelFilter(TextFilter):
@@ -51,9 +71,11 @@ class LanguageModelFilter(TextFilter):
             raise UsageError(f"{error} Set `models` to a folder that holds {filename}.") from error
 
     def sentencepiece_state(self) -> dict[str, str]:
-        if not find_spec("sentencepiece"):
-            raise UsageError(f"it needs sentencepiece. {install_hint('perplexity')}")
-        self._sentencepiece  # noqa: B018 (a file that is no model is refused before any work)
+        return gathered(_sentencepiece_installed, self._sentencepiece_file)
+
+    def _sentencepiece_file(self) -> dict[str, str]:
+        if find_spec("sentencepiece"):
+            self._sentencepiece  # noqa: B018 (a file that is no model is refused before any work)
         return {"sentencepiece_sha256": file_digest(self.language_file("sp.model"))}
 
     def pieces(self, texts: pa.ChunkedArray) -> Iterator[str]:

@@ -28,7 +28,7 @@ def read_lists(path: Path) -> WordLists:
     except UnicodeError as error:
         raise UsageError(f"{path} is not Unicode text. Save it as UTF-8.") from error
     if not text.strip():
-        raise UsageError(f"{path} is empty, so nothing would be flagged.")
+        raise UsageError(f"{path} is empty, so no word would be found.")
     is_json = path.suffix.lower() != ".txt" or text.lstrip().startswith(("{", "["))
     lists = _parse(text, path) if is_json else [(None, text.splitlines())]
     return [(lang and lang.strip().lower(), [*filter(None, map(_spelling, words))]) for lang, words in lists]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from transforms.base import Threshold
 from transforms.errors import UsageError
 from transforms.models import file_digest
-from transforms.text._language_models import LanguageModelFilter
+from transforms.text._language_models import LanguageModelFilter, gathered
 
 
 class PerplexityFilter(LanguageModelFilter):
@@ -33,7 +33,9 @@ class PerplexityFilter(LanguageModelFilter):
             raise UsageError(f"{path} is not a KenLM model.") from error
 
     def state(self) -> Mapping[str, str]:
-        return self.sentencepiece_state() | {"kenlm_sha256": file_digest(self.language_file("arpa.bin"))}
+        return gathered(
+            self.sentencepiece_state, lambda: {"kenlm_sha256": file_digest(self.language_file("arpa.bin"))}
+        )
 
     def limits(self) -> Threshold:
         return Threshold("perplexity", self.min_ppl, self.max_ppl)

@@ -25,8 +25,12 @@ IGNORED_IN_OPERATORS = frozenset(
     """
     accelerator adaptive_batching audio_key auto_op_parallelism batch_mode batch_size num_proc
     ray_execution_mode runtime_env skip_op_error turbo video_key work_dir
+    actor_memory backend dedup_set_num max_pending_edge_buffer_task max_pending_filter_tasks memory_per_sample
+    merge_batch_size minhash_batch_size num_edge_buffer_task_returns num_filter_task_returns redis_address
+    task_memory union_find_parallel_num union_threshold
     """.split()  # noqa: SIM905
 )
+HARDWARE = {"cpu_required": "num_cpus", "gpu_required": "num_gpus", "mem_required": "memory"}
 # Passing over one of these would read or write something else than the recipe asks for.
 REFUSED = {
     "custom_operator_paths": "Rewrite those operators as transforms, and install them as entry points.",
@@ -97,3 +101,7 @@ class Config(BaseModel):
         except ValidationError as error:
             known = [*cls.model_fields, *sorted(IGNORED)]
             raise UsageError(f"Data-Juicer recipe: {explain(error, known, 'key')}") from None
+
+
+INHERITED = {key for key in Config.model_fields if key.endswith(("_key", "_token"))}
+"""The recipe's keys that an operator takes, unless it sets its own."""

@@ -2,11 +2,15 @@
 
 import posixpath
 from pathlib import Path
+from typing import Any
 
 from dpk_assets.recipe.data_juicer.keys import Config
 from transforms.errors import UsageError
+from transforms.shared.languages import linguist_table
 
 FILE_FORMATTERS = ("JsonFormatter", "ParquetFormatter", "CsvFormatter", "TsvFormatter", "TextFormatter")
+TABLES = {".jsonl", ".json", ".parquet", ".csv", ".tsv"}
+PAGES = {".txt", ".text", ".md", ".markdown", ".mdx", ".rst"}
 
 
 def input_of(config: Config, folder: Path) -> str | None:
@@ -18,9 +22,17 @@ def input_of(config: Config, folder: Path) -> str | None:
     return str(next((place for place in places if place.exists()), places[0]))
 
 
+def names_source_files(suffixes: Any) -> bool:
+    """Whether they are those of source code or LaTeX, and of no table of documents."""
+    listed = suffixes if isinstance(suffixes, list) else [suffixes]
+    dotted = {f".{str(suffix).lower().lstrip('.')}" for suffix in listed} - PAGES
+    return not dotted & TABLES and any(f"*{suffix}" in linguist_table() for suffix in dotted)
+
+
 def export_file(config: Config) -> str:
-    """Recipes for Data-Juicer's Ray executor name a folder."""
-    if config.executor_type.startswith("ray") and not posixpath.splitext(config.export_path)[1]:
+    """A path with no suffix is a folder, as recipes for Data-Juicer's Ray executor have it."""
+    is_folder = config.executor_type.startswith("ray") or not config.export_type
+    if is_folder and not posixpath.splitext(config.export_path)[1]:
         return posixpath.join(config.export_path, f"result.{config.export_type or 'jsonl'}")
     return config.export_path
 

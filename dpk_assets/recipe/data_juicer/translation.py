@@ -1,22 +1,16 @@
 """Turns a Data-Juicer recipe into one of ours: a source, a step for each operator, and exports."""
 
-import reprlib
 from collections import Counter
 from collections.abc import Mapping
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
 from dpk_assets.recipe.data_juicer import paths
-from dpk_assets.recipe.data_juicer.keys import IGNORED_IN_OPERATORS, Config
+from dpk_assets.recipe.data_juicer.keys import HARDWARE, IGNORED_IN_OPERATORS, INHERITED, Config
+from dpk_assets.recipe.data_juicer.operators import SAME_AS, Options, read_process
 from resources.runtimes.base import cpu_count
 from transforms import registry
 from transforms.errors import UsageError
-
-Options = dict[str, Any]
-
-OPERATOR_KINDS = ("_mapper", "_filter", "_deduplicator")
-HARDWARE = {"cpu_required": "num_cpus", "gpu_required": "num_gpus", "mem_required": "memory"}
 
 
 def is_data_juicer(document: Mapping[str, Any]) -> bool:
@@ -40,18 +34,20 @@ def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) 
             paths.check_apart(dataset, written)
         return written
 
-    source = {"required_columns": config.text_keys, "suffixes": config.suffixes}
-    steps: list[Options] = [
-        {"documents": source | ({"suffix_column": "__dj__suffix__"} if config.add_suffix else {})}
-    ]
-    last, uses = "documents", Counter[str]()
+    operators = read_process(config.process)
+    steps = _source(config, operators)
+    ((source, source_options),) = steps[-1].items()
+    last, uses = source_options.get("as", source), Counter[str]()
     traced: list[str] = []
-    for operator, given in _operators(config.process):
-        uses[operator] += 1
-        name = operator if uses[operator] == 1 else f"{operator}_{uses[operator]}"
+    for written, given in operators:
+        uses[written] += 1
+        operator = SAME_AS.get(written, written)
+        name = written if uses[written] == 1 else f"{written}_{uses[written]}"
         stats_path = given.pop("stats_export_path", None)
         options = _options(operator, given, config)
         if stats_path and operator.endswith("_filter"):
+            if "measure_only" not in registry.find(operator).load().model_fields:
+                raise UsageError(f"'{written}' measures nothing, so it takes no 'stats_export_path'.")
             measuring = {"measure_only": True, "as": f"{name}_stats", "after": last}
             export = {
                 "export_path": target(str(stats_path)),
@@ -62,7 +58,7 @@ def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) 
                 {operator: options | measuring},
                 {"data_juicer_export": export | {"as": f"{name}_export"}},
             )
-        if operator in (config.op_list_to_trace or [operator]):
+        if written in (config.op_list_to_trace or [written]):
             traced.append(name)
         steps.append({operator: options | {"as": name, "after": last}})
         last = name
@@ -90,38 +86,25 @@ def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) 
     return {key: value for key, value in recipe.items() if value is not None}
 
 
-def _operators(process: list[Any]) -> list[tuple[str, Options]]:
-    found = []
-    for entry in process:
-        match [(entry, None)] if isinstance(entry, str) else isinstance(entry, dict) and [*entry.items()]:
-            case [(str(name), dict() | None as options)]:
-                found.append((name, dict(options or {})))
-            case _:
-                raise UsageError(
-                    f"An entry of 'process' is one operator with its options indented, "
-                    f"unlike {reprlib.repr(entry)}."
-                )
-    known = [name for name in registry.names() if name.endswith(OPERATOR_KINDS)]
-    if unknown := [*dict.fromkeys(name for name, _ in found if name not in known)]:
-        listed = ", ".join(name + _suggestion(name, known) for name in unknown)
-        raise UsageError(
-            f"These Data-Juicer operators are not supported: {listed}. `dpk list` shows those that are."
-        )
-    return found
-
-
-def _suggestion(name: str, known: list[str]) -> str:
-    # Operators' names are much alike, and the nearest is another operator unless it is very near.
-    nearest = get_close_matches(name, known, n=1, cutoff=0.94)
-    return f" (did you mean '{nearest[0]}'?)" if nearest else ""
+def _source(config: Config, operators: list[tuple[str, Options]]) -> list[Options]:
+    """Data-Juicer reads a file of source code or LaTeX as one document, and so does `code2parquet`."""
+    filters = [options for name, options in operators if name == "suffix_filter"]
+    kept = [
+        each.get("suffixes") for each in filters if not each.get("reversed_range") and "field_key" not in each
+    ]
+    if not paths.names_source_files(config.suffixes or next(filter(None, kept), [])):
+        source = {"required_columns": config.text_keys, "suffixes": config.suffixes}
+        return [{"documents": source | ({"suffix_column": "__dj__suffix__"} if config.add_suffix else {})}]
+    for options in filters:
+        options.setdefault("field_key", "title")
+    chosen = {"suffix_filter": {"suffixes": config.suffixes, "field_key": "title", "as": "suffixes"}}
+    return [{"code2parquet": {}}, *([chosen] if config.suffixes else [])]
 
 
 def _options(operator: str, given: Options, config: Config) -> Options:
     """The recipe's keys that this operator takes, overridden by its own."""
     kind = registry.find(operator).load()
-    inherited = config.model_dump(
-        include={key for key in Config.model_fields if key.endswith(("_key", "_token"))}
-    )
+    inherited = config.model_dump(include=INHERITED)
     inherited["keep_hashes"] = config.keep_hashes_in_res_ds
     options = {}
     for key, value in [*inherited.items(), *given.items()]:

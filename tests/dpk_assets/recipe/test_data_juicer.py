@@ -204,10 +204,16 @@ def test_defaults_for_the_call(folder):
     ("keys", "message"),
     [
         (
-            {"process": ["clean_html_mapper", *PROCESS, {"video_nsfw_filter": {}}]},
-            "clean_html_mapper, video_nsfw_filter",
+            {
+                "process": [
+                    "general_field_filter",
+                    {"fix_unicode_mapper": {"form": None}},
+                    "video_nsfw_filter",
+                ]
+            },
+            "3 things.*\n.*field_filter'. The nearest is 'filter'.*\n.*no option 'form'.*\n.*video_nsfw",
         ),
-        ({"process": ["text_lenght_filter"]}, "did you mean 'text_length_filter'"),
+        ({"process": ["text_lenght_filter"]}, "Did you mean 'text_length_filter'"),
         ({"process": [{"text_length_filter": None, "min_len": 1}]}, "options indented"),
         ({"process": [{"text_length_filter": {"min_length": 1}}]}, "Did you mean 'min_len'"),
         ({"process": [{"special_characters_filter": {"min_ratio": 0.3}}]}, "0.3, is above its maximum, 0.25"),
@@ -235,3 +241,32 @@ def test_refusals_come_before_any_work(folder, keys, message):
     with pytest.raises(UsageError, match=message):
         build(recipe(**keys))
     assert not [*folder.rglob("*.parquet")]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"suffixes": [".py", ".tex"], "process": []},
+        {"process": [{"suffix_filter": {"suffixes": [".py", ".tex"]}}]},
+    ],
+)
+def test_source_files_are_documents_where_a_recipe_names_their_suffixes(folder, keys):
+    (folder / "code").mkdir()
+    for name in "a.py", "b.c", "c.tex":
+        (folder / "code" / name).write_text(f"the file {name}")
+    build(recipe(dataset_path="code", **keys))
+    assert [row["text"] for row in read_lines(folder / "out/kept.jsonl")] == [
+        "the file a.py",
+        "the file c.tex",
+    ]
+
+
+def test_operators_for_ray_run_anywhere_under_their_own_names(folder):
+    process = [
+        {"ray_document_deduplicator": {"backend": "ray_actor"}},
+        {"ray_bts_minhash_deduplicator": {"union_find_parallel_num": 2, "ignore_pattern": r"\p{P}"}},
+        {"suffix_filter": {"suffixes": ".jsonl"}},
+    ]
+    summary = build(recipe(process=process, export_path="out", open_tracer=True))
+    assert [step.name for step in summary.steps[1:4]] == [name for entry in process for name in entry]
+    assert [row["id"] for row in read_lines(folder / "out/result.jsonl")] == [0, 1, 4]
