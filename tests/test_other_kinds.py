@@ -2,7 +2,7 @@
 
 import shutil
 
-from tests.pipeline_kit import build, ledger
+from tests.pipeline_kit import build, ledger, rows, write_texts
 from tests.test_docs import blocks
 from tests.transform_kit import ROOT
 
@@ -12,7 +12,7 @@ EXAMPLE = ROOT / "examples" / "other_kinds"
 def test_the_page_shows_the_files_as_they_are():
     files = [
         (EXAMPLE / name).read_text()
-        for name in ("subtitles.py", "openings.py", "share.py", "transcripts.py", "lines.py")
+        for name in ("subtitles.py", "openings.py", "share.py", "transcripts.py", "sentences.py", "lines.py")
     ]
     assert blocks("docs/other-kinds.md", "python") == files
 
@@ -31,3 +31,12 @@ def test_the_three_kinds_work_with_public_names_alone(tmp_path):
         "latin.txt": "",
         "second.txt": "Then we swim.\n",
     }
+
+
+def test_the_splitter_numbers_its_chunks_and_accounts_for_a_row_without_any(tmp_path):
+    write_texts(tmp_path / "in/a.jsonl", ["We sail. Do you?\nYes! ", "", "Version 1.2"])
+    assert not build(f"{EXAMPLE}/sentences.py:Sentences", tmp_path / "in", tmp_path / "out").errors
+    table = rows(tmp_path / "out", "sentences").to_pydict()
+    assert table["contents"] == ["We sail.", "Do you?", "Yes! ", "Version 1.2"]
+    assert (table["dpk_position"], table["dpk_chunk"]) == ([0, 0, 0, 2], [0, 1, 2, 0])
+    assert ledger(tmp_path / "out", "sentences")["reason"].to_pylist() == ["no_chunks"]
