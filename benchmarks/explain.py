@@ -1,26 +1,43 @@
-"""Times `dpk why` and `dpk report` on the code recipe's output, with packed sequences added.
+"""Times the commands that explain an output.
 
-    python -m benchmarks.explain [--documents 1000000]
+    python -m benchmarks.explain [--documents 1000000] [--only explain|compare]
 
-The documents are real source files cut into pieces of a few lines, each a member of a zip. Their output
-is kept under `benchmarks/work/`, so only the first run pays for building it.
+`explain` runs `dpk why` and `dpk report` on the code recipe's output, with packed sequences added. Its
+documents are real source files cut into pieces of a few lines, each a member of a zip.
+
+`compare` runs `dpk diff` and `dpk why --text` on lines of source code, and again on ten times as many. The
+two outputs have different shard sizes, so that no shard can be passed over for being the same in both.
+
+The outputs are kept under `benchmarks/work/`, so only the first run pays for building them.
 """
 
 import argparse
 import json
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby, islice
 from pathlib import Path, PurePosixPath
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import yaml
 
 from benchmarks import corpora
-from benchmarks.measure import DPK, MB, WORK, BenchmarkError, measure, measure_run
-from benchmarks.report import Report
+from benchmarks.measure import DPK, MB, WORK, BenchmarkError, Cost, measure, measure_run
+from benchmarks.report import Report, require
 from dpk_assets.recipe.loading import built_in_recipes
 
 LINES = 8
+LINES_IN_A_FILE = 250_000
+COMPARED = [
+    (["ededup", {"text_length_filter": {"min_len": 30}}], []),
+    (
+        ["ededup", "whitespace_normalization_mapper", {"text_length_filter": {"max_len": 80}}],
+        ["--shard-size", "10MB"],
+    ),
+]
 
 
 def pieces() -> Iterator[tuple[str, corpora.Member]]:
@@ -85,9 +102,61 @@ def explain(report: Report, documents: int) -> None:
     report.at_most("report, MB on disk", (output / "report.html").stat().st_size / MB, 5)
 
 
+def lines(count: int) -> Path:
+    """Past the first million they repeat, with a marker word, so that the copies are no duplicates."""
+
+    def build(folder: Path) -> None:
+        folder.mkdir()
+        found = (line for _, data in corpora.distinct_texts() for line in data.decode().splitlines())
+        texts = pa.array(islice((line for line in found if 20 < len(line) < 200), min(count, 1_000_000)))
+        for start in range(0, count, LINES_IN_A_FILE):
+            edition, first = divmod(start, len(texts))
+            some = texts.slice(first, min(LINES_IN_A_FILE, count - start))
+            marked = pc.binary_join_element_wise(some, f"v{edition}", " ")
+            pq.write_table(pa.table({"contents": marked}), folder / f"{start:09}.parquet", compression="zstd")
+
+    return corpora.cached(f"lines-{count}", build)
+
+
+def compared_outputs(documents: int) -> tuple[list[Path], list[int]]:
+    """With the number of documents that each keeps."""
+    outputs, kept = [WORK / f"compare-{documents}-{name}" for name in "ab"], []
+    for output, (steps, flags) in zip(outputs, COMPARED, strict=True):
+        recipe = output.with_suffix(".yaml")
+        recipe.write_text(yaml.safe_dump({"name": "lines", "steps": ["documents", *steps]}), "utf-8")
+        _, summary = measure_run(recipe, lines(documents), output, *flags)
+        require(summary["documents"]["rows_out"] == documents, f"{output} has not {documents} documents")
+        kept.append(summary["text_length_filter"]["rows_out"])
+    return outputs, kept
+
+
+def compare(report: Report, documents: int) -> None:
+    costs: dict[str, list[Cost]] = defaultdict(list)
+    for count in documents, 10 * documents:
+        (a, b), kept = compared_outputs(count)
+        cost, printed = measure([DPK, "diff", a, b, "--json"])
+        counts = {name: json.loads(printed)[name] for name in ("added", "removed", "changed")}
+        require(all(counts.values()), f"the outputs hardly differ: {counts}")
+        require(counts["added"] - counts["removed"] == kept[1] - kept[0], f"{counts} do not add up to {kept}")
+        report.add(f"dpk diff, {count:,}", cost, **counts)
+        costs["dpk diff"].append(cost)
+        for label, text in ("rare", "raise NotImplementedError"), ("common", "e"):
+            cost, printed = measure([DPK, "why", b, "--text", text, "--json"])
+            report.add(f"dpk why --text, {label}, {count:,}", cost, matches=json.loads(printed)["matches"])
+            costs[f"dpk why --text, {label}"].append(cost)
+    for label, (small, large) in costs.items():
+        report.at_most(f"{label}: seconds", small.wall_seconds, 10)
+        # The allocator's peak varies by about a tenth from run to run.
+        report.at_most(f"{label}: memory at ten times the size", large.peak_bytes / small.peak_bytes, 1.1)
+
+
 if __name__ == "__main__":
+    benchmarks = {"explain": explain, "compare": compare}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("--documents", type=int, default=1_000_000)
-    sys.exit(Report("explain").run({"explain": explain}, parser.parse_args().documents))
+    parser.add_argument("--only", choices=benchmarks)
+    arguments = parser.parse_args()
+    chosen = {name: run for name, run in benchmarks.items() if arguments.only in (None, name)}
+    sys.exit(Report("explain").run(chosen, arguments.documents))

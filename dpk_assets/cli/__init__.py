@@ -8,6 +8,7 @@ import click
 
 from dpk_assets.cli.browse import list_, show
 from dpk_assets.cli.dev import dev
+from dpk_assets.cli.diff import diff
 from dpk_assets.cli.kfp import kfp
 from dpk_assets.cli.report import report
 from dpk_assets.cli.run import run
@@ -17,7 +18,7 @@ from dpk_assets.terminal import printable
 
 
 @click.group(
-    commands=[run, dev, why, report, list_, show, kfp],
+    commands=[run, dev, why, diff, report, list_, show, kfp],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(package_name="dpk-assets")

@@ -71,7 +71,10 @@ def cuts(output: Output, step: StepRecord, docs: Collection[int]) -> dict[int, l
 
 def _stored(output: Output, step: StepRecord, docs: Collection[int]) -> dict[int, list[dict[str, Any]]]:
     found: dict[int, list[dict[str, Any]]] = {}
-    numbered = output.ranking.numbered(np.array([*docs], np.int64))
+    # Decisions name a document as the step packs it, which depends on whether it reads chunks.
+    ranking, packing, wanted = output.ranking, step.shape.packing, np.array([*docs], np.int64)
+    numbered = ranking.numbers[ranking.ranks(wanted)] << packing.shift
+    numbered |= ranking.positions(wanted) << packing.chunk_bits | ranking.chunks(wanted)
     ranked = dict(zip(numbered.tolist(), docs, strict=True))
     for shard in {*map(output.ranking.shard_of, docs)}:
         results = output.results[step.name][shard]

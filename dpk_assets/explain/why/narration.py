@@ -2,23 +2,17 @@
 
 from collections.abc import Iterator
 
-import click
-
-from dpk_assets.explain.differences import Line
+from dpk_assets.explain.styling import changed_lines, say
 from dpk_assets.explain.why.answer import Answer
+from dpk_assets.explain.why.contents import Quote
 from dpk_assets.explain.why.cuts import Cut
-from dpk_assets.explain.why.stories import Event, Head, Original, Removal, Story
+from dpk_assets.explain.why.events import Chunks, Event, Head, Original, Removal, Story
 from dpk_assets.explain.why.token_offsets import Place, Sighting
 from dpk_assets.explain.wording import counted, number
-from dpk_assets.terminal import printable
 
-COLOURS = {"kept": "green", "removed": "red", "pending": "yellow", "not_built": "yellow"}
+COLOURS = {"kept": "green", "removed": "red", "pending": "yellow", "reference": "cyan"}
+FATES = {"pending": "not judged by every step yet", "reference": "in the reference, and only compared with"}
 VALUES_WIDTH = 78
-
-
-def _say(text: str, colour: str | None = None, *, bold: bool | None = None, dim: bool | None = None) -> str:
-    """All text goes through here, so that only our own escapes reach the terminal."""
-    return click.style(printable(text.replace("\t", "    ")), fg=colour, bold=bold, dim=dim)
 
 
 def narrate(answer: Answer) -> Iterator[str]:
@@ -33,28 +27,43 @@ def narrate(answer: Answer) -> Iterator[str]:
 def notes(answer: Answer) -> Iterator[str]:
     """What belongs on standard error."""
     if not answer.matches:
-        yield _say(f"No document matches '{answer.pattern}'.")
+        yield say(f"No document matches{_quoted(answer.pattern)}.")
     elif answer.matches > len(answer.documents):
-        yield _say(
+        yield say(
             f"Too many to tell in full. Name one, as in '{answer.documents[0].address}', "
-            "narrow the pattern, or raise --limit."
+            "narrow the search, or raise --limit."
         )
-    yield from map(_say, answer.hints)
-    yield from (_say(warning, "yellow") for warning in answer.warnings)
+    yield from map(say, answer.hints)
+    yield from (say(warning, "yellow") for warning in answer.warnings)
+
+
+def _quoted(pattern: str | None) -> str:
+    return "" if pattern is None else f" '{pattern}'"
 
 
 def _overview(answer: Answer) -> Iterator[str]:
-    yield _say(f"{counted(answer.matches, 'document')} match '{answer.pattern}'.", bold=True)
-    for tally in answer.removed:
-        yield _say(f"  {tally.documents:>9,} removed by {tally.step}: {tally.reason}")
-    if not answer.removed:
-        yield _say("  None was removed.")
-    for tally in answer.merged:
-        yield _say(f"  {tally.documents:>9,} merged into others by {tally.step}")
+    yield say(f"{counted(answer.matches, 'document')} match{_quoted(answer.pattern)}.", bold=True)
+    counts = [
+        (answer.kept, "kept"),
+        (answer.pending, FATES["pending"]),
+        (answer.reference, FATES["reference"]),
+        *((tally.documents, f"removed by {tally.step}: {tally.reason}") for tally in answer.removed),
+        *((tally.documents, f"merged into others by {tally.step}") for tally in answer.merged),
+    ]
+    yield from (say(f"  {count:>9,} {fate}") for count, fate in counts if count)
     yield ""
-    yield _say(f"The first {len(answer.documents):,}:")
+    yield say(f"The first {len(answer.documents):,}:")
     for story in answer.documents:
-        yield _say(f"  {_name(story)}  ") + _say(_fate(story), COLOURS[story.fate])
+        yield say(f"  {_name(story)}  ") + say(_fate(story), COLOURS[story.fate])
+        if story.quote:
+            yield f"    {_quote(story.quote)}"
+
+
+def _quote(quote: Quote) -> str:
+    if quote.hidden:
+        return say("The match is in text that a redaction step hides.", dim=True)
+    start = say(f"{f'line {quote.line:,}' if quote.line else 'url'}: {quote.before}", dim=True)
+    return start + say(quote.match, bold=True) + say(quote.after, dim=True)
 
 
 def _name(document: Story | Original | Head) -> str:
@@ -62,77 +71,112 @@ def _name(document: Story | Original | Head) -> str:
 
 
 def _fate(story: Story) -> str:
-    if story.fate == "removed":
-        return "; ".join(f"removed by {e.step}: {e.removal.reason}" for e in story.steps if e.removal)
-    return "kept" if story.fate == "kept" else "not judged by every step yet"
+    removals = "; ".join(f"removed by {e.step}: {e.removal.reason}" for e in story.steps if e.removal)
+    if story.fate != "kept":
+        return FATES.get(story.fate, removals)
+    end = [event for event in story.steps if event.place and event.outcome != "written"][-1]
+    many = f" as {_many(end.chunks.left, end.chunks.kind)}" if end.chunks and end.chunks.left > 1 else ""
+    in_part = any(event.chunks and event.chunks.removed and event.chunks.left for event in story.steps)
+    split = f", in the split {story.split}" if story.split else ""
+    return f"kept{' in part' * in_part}{many}{split}" + (
+        f"; on another branch {removals}" if removals else ""
+    )
 
 
 def _story(story: Story) -> Iterator[str]:
-    yield _say(_name(story), bold=True) + "  " + _say(_fate(story), COLOURS[story.fate], bold=True)
-    if story.found_at:
-        yield _say(f"  {_sighting(story.found_at)}")
+    yield say(_name(story), bold=True) + "  " + say(_fate(story), COLOURS[story.fate], bold=True)
+    kind = next((event.chunks.kind for event in reversed(story.steps) if event.chunks), "chunk")
+    for seen in story.found_in_chunks:
+        yield say(f"  In its {kind} {seen.chunk}: {_sighting(seen.found_at)}")
+    if story.found_at and not story.found_in_chunks:
+        yield say(f"  {_sighting(story.found_at)}")
     for line in filter(str.strip, (story.excerpt or "").replace("\r\n", "\n").split("\n")):
-        yield _say(f"  | {line}", dim=True)
+        yield say(f"  | {line}", dim=True)
+    if story.quote:
+        yield f"  {_quote(story.quote)}"
     width = max(len(name) for name in ["input", *(event.step for event in story.steps)])
-    yield _say(f"  {'input':<{width}}  {story.source}, sha256 {(story.sha256 or 'unknown')[:12]}")
+    yield say(f"  {'input':<{width}}  {story.source}, sha256 {(story.sha256 or 'unknown')[:12]}")
     for event in story.steps:
         for index, line in enumerate(_event(event)):
-            yield _say(f"  {'' if index else event.step:<{width}}  ") + line
+            yield say(f"  {'' if index else event.step:<{width}}  ") + line
 
 
 def _event(event: Event) -> Iterator[str]:
+    if event.chunks and max(event.chunks.arrived, event.chunks.left) > 1:
+        yield from _chunks(event.chunks, event.outcome == "written")
+        return
     if event.removal:
         yield from _removal(event.removal)
     elif event.outcome == "not_built":
-        yield _say("not built, or out of date", "yellow")
+        yield say("not built, or out of date", "yellow")
     elif event.merged_into:
         among = f", one of {event.members:,}" if event.members else ""
-        yield _say(f"merged into the document that begins with {_name(event.merged_into)}{among}")
+        yield say(f"merged into the document that begins with {_name(event.merged_into)}{among}")
     elif event.members and event.members > 1:
-        yield _say(f"passed, as the first of {event.members:,} merged documents")
+        yield say(f"passed, as the first of {event.members:,} merged documents")
     elif event.outcome == "passed":
-        yield _say("passed, with its text changed" if event.changed_text else "passed")
+        yield say("passed, with its text changed" if event.changed_text else "passed")
     for cut in event.cuts:
         yield from _cut(cut)
     line = ""
     for value in (f"{name}={number(value)}" for name, value in event.values.items()):
         if line and len(line) + len(value) > VALUES_WIDTH:
-            yield _say(line.rstrip(), dim=True)
+            yield say(line.rstrip(), dim=True)
             line = ""
         line += f"{value}  "
     if line:
-        yield _say(line.rstrip(), dim=True)
+        yield say(line.rstrip(), dim=True)
     if event.place:
-        yield _say(_place(event.place), "green")
+        yield say(_place(event.place), "green")
+
+
+def _many(count: int, kind: str) -> str:
+    return f"{count:,} copies" if kind == "copy" and count != 1 else counted(count, kind)
+
+
+def _chunks(chunks: Chunks, are_written: bool) -> Iterator[str]:
+    left, gone = _many(chunks.left, chunks.kind), sum(chunks.removed.values())
+    if chunks.made_here and chunks.left:
+        made = f"{'repeated' if chunks.kind == 'copy' else 'cut up'}: {left}"
+        summary = (
+            made if chunks.arrived == 1 else f"{chunks.arrived - gone:,} of {chunks.arrived:,} gave {left}"
+        )
+    elif gone:
+        summary = f"{chunks.left:,} of {_many(chunks.arrived, chunks.kind)} passed"
+    else:
+        summary = f"{left} {'written' if are_written else 'passed'}"
+    reasons = ", ".join(f"{count:,} {reason}" for reason, count in chunks.removed.items())
+    yield say(summary) + (say(f"; removed: {reasons}", "red") if gone else "")
+    told = 0
+    for event in chunks.shown:
+        # That it passed has been said.
+        lines = [*_event(event)][event.outcome == "passed" and not event.changed_text :]
+        label = f"{'row' if chunks.made_here and event.removal else chunks.kind} {event.chunk}: "
+        yield from (say(" " * len(label) if index else label) + line for index, line in enumerate(lines))
+        told += bool(lines)
+    if told == len(chunks.shown) < chunks.left + gone:
+        yield say(f"... and {chunks.left + gone - told:,} more", dim=True)
 
 
 def _cut(cut: Cut) -> Iterator[str]:
     here, there = (f", line {line}" if line else "" for line in (cut.line, cut.kept_line))
-    yield _say(f"cut {counted(cut.end - cut.start, 'byte')}{here}; first in {cut.kept_address}{there}")
+    yield say(f"cut {counted(cut.end - cut.start, 'byte')}{here}; first in {cut.kept_address}{there}")
     if cut.text:
-        yield _say(f"- {cut.text}", "red")
+        yield say(f"- {cut.text}", "red")
 
 
 def _removal(removal: Removal) -> Iterator[str]:
-    yield _say(f"removed: {removal.reason}{f' ({removal.detail})' if removal.detail else ''}", "red")
+    yield say(f"removed: {removal.reason}{f' ({removal.detail})' if removal.detail else ''}", "red")
     if removal.measure:
-        yield _say(f"{removal.measure} is {number(removal.value)}")
+        yield say(f"{removal.measure} is {number(removal.value)}")
     if original := removal.duplicate_of:
         later = f", itself removed by {original.removed_by}" if original.removed_by else ""
-        yield _say(f"{'same text as' if original.same_text else 'duplicate of'} {_name(original)}{later}")
+        chunk = "" if original.chunk is None else f"chunk {original.chunk} of "
+        named = f"{chunk}{_name(original)}{', a document of the reference' * original.is_reference}"
+        yield say(f"{'same text as' if original.same_text else 'duplicate of'} {named}{later}")
         if not original.same_text:
-            yield _say("- is that document, + is this one", dim=True)
-        for change in original.difference.changes:
-            yield from _changed_line("-", change.kept, "red")
-            yield from _changed_line("+", change.removed, "green")
-        if original.difference.more:
-            yield _say("... and more differences", dim=True)
-
-
-def _changed_line(sign: str, line: Line | None, colour: str) -> Iterator[str]:
-    if line:
-        start = _say(f"{sign}{line.number:>5}  {line.before}", colour)
-        yield start + _say(line.changed, colour, bold=True) + _say(line.after, colour)
+            yield say("- is that document, + is this one", dim=True)
+        yield from changed_lines(original.difference)
 
 
 def _place(place: Place) -> str:

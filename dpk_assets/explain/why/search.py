@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -14,13 +14,15 @@ import pyarrow.compute as pc
 from dpk_assets.explain.concealing import concealed
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.wording import counted
+from resources.store.catalog import source_prefix
 from resources.store.identity import Docs
+from resources.store.manifest import Manifest
 from resources.store.reader import AssetReader
 from transforms.columns import IDENTITY, SOURCE, text_buffers
 from transforms.errors import UsageError
 
 NOTHING: Docs = np.empty(0, np.int64)
-SEARCH_THREADS = 4
+SEARCH_THREADS = 2
 MOST_SUGGESTIONS = 5
 MOST_NAMES_COMPARED = 2000
 _GLOB_PART = re.compile(r"\*\*/|\*+|\?|\[!?[^]]+\]|.", re.DOTALL)
@@ -37,33 +39,38 @@ class Found:
 
 def search(output: Output, typed: str) -> Found:
     """A document's path is its input's, followed by its title if it has one."""
-    pattern = _relative(output, typed)
+    pattern, origins = _relative(output, typed)
     if record := re.fullmatch(r"(.+):([0-9]+)", pattern):
-        if sources := _sources(output, record[1]):
+        if sources := _sources(output, record[1], origins):
             return _record(output, sources, int(record[2]))
         # A line of a file inside an archive: the file is the document.
-        if not len((found := _by_path(output, pattern)).docs):
-            found = _by_path(output, record[1])
+        if not len((found := _by_path(output, pattern, origins)).docs):
+            found = _by_path(output, record[1], origins)
     else:
-        found = _by_path(output, pattern)
+        found = _by_path(output, pattern, origins)
     return (
         found if len(found.docs) else Found(NOTHING, _suggestions(output, record[1] if record else pattern))
     )
 
 
-def _relative(output: Output, pattern: str) -> str:
-    """The shell completes a path from the working directory, but inputs are named from their folder."""
-    folder, whole = (
-        f"{output.record.inputs[output.source.origin].rstrip('/')}/",
-        pattern if "://" in pattern else os.path.abspath(pattern),
-    )
-    if whole.startswith(folder):
-        inside = whole.removeprefix(folder)
-        # From within the input folder every pattern resolves into it, even one that names a member.
-        leads_in = os.path.isabs(pattern) or not f"{os.getcwd()}/".startswith(folder)
-        if leads_in or inside.startswith((*output.sources, *output.catalog.passed_over)):
-            return inside
-    return pattern.removeprefix("./")
+def _relative(output: Output, pattern: str) -> tuple[str, list[str]]:
+    """The shell completes a path from the working directory, but inputs are named from their folder.
+
+    With it come the named inputs in which to look.
+    """
+    whole, readings = pattern if "://" in pattern else os.path.abspath(pattern), []
+    for origin, location in output.record.inputs.items():
+        if f"{whole}/".startswith(folder := f"{location.rstrip('/')}/"):
+            inside = source_prefix(origin) + whole[len(folder) :]
+            is_named = inside.startswith((*output.sources, *output.catalog.passed_over))
+            # From within the input folder every pattern resolves into it, even one that names a member.
+            if is_named or os.path.isabs(pattern) or not f"{os.getcwd()}/".startswith(folder):
+                # Named inputs may share a folder, or lie within one another.
+                is_known = is_named or any(source.startswith(inside) for source in output.sources)
+                readings.append((is_known, len(folder), inside or "*", origin))
+    if readings:
+        return max(readings)[2], [max(readings)[3]]
+    return pattern.removeprefix("./"), [*output.source_steps]
 
 
 def _holding(texts: pa.ChunkedArray, part: str) -> pa.ChunkedArray:
@@ -109,13 +116,21 @@ def _paths(rows: AssetReader, shard: str) -> Iterator[tuple[pa.Table, pa.Chunked
         yield batch, pc.binary_join_element_wise("", *parts, "", "/", null_handling="skip")
 
 
-def _files(output: Output) -> list[tuple[AssetReader, str]]:
-    """Every document is in the source's table or in its ledger."""
-    tables = output.rows(output.source), output.rows(output.source).ledger()
-    return [(rows, shard) for rows in tables for shard in rows.shards]
+def _tables(output: Output, origins: Iterable[str]) -> list[AssetReader]:
+    """Every document is in its source's table or ledger."""
+    tables = (output.rows(output.source_steps[origin]) for origin in origins)
+    return [rows for table in tables for rows in (table, table.ledger())]
 
 
-def _by_path(output: Output, pattern: str) -> Found:
+def _files(output: Output, origins: Iterable[str]) -> list[tuple[AssetReader, str]]:
+    return [(rows, shard) for rows in _tables(output, origins) for shard in rows.shards]
+
+
+def _source_results(output: Output) -> list[Manifest]:
+    return [result for step in output.source_steps.values() for result in output.results[step.name].values()]
+
+
+def _by_path(output: Output, pattern: str, origins: list[str]) -> Found:
     tests = _tests(pattern)
 
     def scan(file: tuple[AssetReader, str]) -> list[tuple[str, Docs]]:
@@ -132,7 +147,7 @@ def _by_path(output: Output, pattern: str) -> Found:
 
     # Arrow works outside the interpreter's lock.
     with ThreadPoolExecutor(SEARCH_THREADS) as pool:
-        found = [hit for hits in pool.map(scan, _files(output)) for hit in hits]
+        found = [hit for hits in pool.map(scan, _files(output, origins)) for hit in hits]
     docs = {name: np.sort(np.concatenate([NOTHING, *(d for n, d in found if n == name)])) for name in tests}
     if len(docs["whole"]) and (others := len(docs["part"]) - len(docs["whole"])) > 0:
         hint = f"It is also part of a longer name in {counted(others, 'path')}: '*{pattern}*' finds all."
@@ -140,25 +155,26 @@ def _by_path(output: Output, pattern: str) -> Found:
     return Found(next((some for some in docs.values() if len(some)), NOTHING), [])
 
 
-def _sources(output: Output, pattern: str) -> list[str]:
+def _sources(output: Output, pattern: str, origins: list[str]) -> list[str]:
     if pattern in output.ranking.rank_of_source:
         return [pattern]
-    paths = pa.chunked_array([[f"/{source}/" for source in output.sources]], pa.string())
+    sources = [source for source in output.sources if output.catalog.inputs[source].origin in origins]
+    paths = pa.chunked_array([[f"/{source}/" for source in sources]], pa.string())
     for reading, test in _tests(pattern).items():
         if reading != "part" and (hits := np.flatnonzero(test(paths).to_numpy()).tolist()):
-            return [output.sources[hit] for hit in hits]
+            return [sources[hit] for hit in hits]
     return []
 
 
 def _record(output: Output, sources: list[str], line: int) -> Found:
-    tables = output.rows(output.source), output.rows(output.source).ledger()
+    tables = _tables(output, output.source_steps)
     wanted = [
         output.ranking.doc(source, line - 1)
         for source in sources
         if 0 < line < 1 << output.ranking.packing.position_bits
     ]
     # A malformed input has one ledger row, which stands for all its records.
-    results = output.results[output.source.name].values()
+    results = _source_results(output)
     malformed = {source for result in results for source in result.errors}
     malformed -= {source for result in results for source in result.partly_read}
     wanted += [output.ranking.doc(source, 0) for source in malformed.intersection(sources)]
@@ -175,13 +191,21 @@ def _record(output: Output, sources: list[str], line: int) -> Found:
 
 
 def _suggestions(output: Output, pattern: str) -> list[str]:
-    passed_over = [path for path in output.catalog.passed_over if pattern in path]
-    hints = [f"{path} was passed over: {output.source.name} does not read it." for path in passed_over]
+    hints = [
+        f"{source_prefix(origin)}{path} was passed over: {step.name} does not read it."
+        for origin, step in output.source_steps.items()
+        for path in output.catalog.origin(origin).passed_over
+        if pattern in source_prefix(origin) + path
+    ]
+    hints += [f"{path} was not read: {why}" for path, why in output.catalog.unread.items() if pattern in path]
     hints += [f"Did you mean {name}?" for name in ([] if hints else _similar_names(output, pattern))]
-    errors = [e for result in output.results[output.source.name].values() for e in result.errors.items()]
-    unread = [f"It may be in {source}, which is malformed: {cause}" for source, cause in errors]
     general = f"A path is an input's, such as {output.sources[0]}, followed by a member's, if it has members."
-    return [*hints[:MOST_SUGGESTIONS], *unread[:MOST_SUGGESTIONS]] or [general]
+    return [*hints[:MOST_SUGGESTIONS], *unread_inputs(output)] or [general]
+
+
+def unread_inputs(output: Output) -> list[str]:
+    errors = [e for result in _source_results(output) for e in result.errors.items()]
+    return [f"It may be in {name}, which is malformed: {cause}" for name, cause in errors[:MOST_SUGGESTIONS]]
 
 
 def _similar_names(output: Output, pattern: str) -> list[str]:
@@ -190,8 +214,10 @@ def _similar_names(output: Output, pattern: str) -> list[str]:
     halves = [half for half in (name[: len(name) // 2], name[len(name) // 2 :]) if len(half) > 1]
     names = dict.fromkeys(source.rpartition("/")[2] for source in output.sources[:MOST_NAMES_COMPARED])
     candidates: dict[str, dict[str, tuple[int, str]]] = {half: {} for half in halves}
-    source = output.rows(output.source)
-    for rows, shard in _files(output) if source.has_text("title") else ():
+    titled_origins = (
+        name for name, step in output.source_steps.items() if output.rows(step).has_text("title")
+    )
+    for rows, shard in _files(output, titled_origins):
         for batch in rows.batches([*IDENTITY.names, "title"], [shard]):
             lowered = pc.ascii_lower(batch["title"])
             for half, found in candidates.items():
@@ -202,7 +228,11 @@ def _similar_names(output: Output, pattern: str) -> list[str]:
     members = {name: member for found in candidates.values() for name, member in found.items()}
     spelt = {known.lower(): known for known in [*names, *members]}
     similar = [spelt[close] for close in get_close_matches(name[:200], spelt, n=3, cutoff=0.75)]
-    return [_last_name(concealed(source, [members[n]])[0] or "") if n in members else n for n in similar]
+
+    def shown(doc: int, title: str) -> str:
+        return _last_name(concealed(output.rows(output.source_step(doc)), [(doc, title)])[0] or "")
+
+    return [shown(*members[name]) if name in members else name for name in similar]
 
 
 def _last_name(title: str) -> str:

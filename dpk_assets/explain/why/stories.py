@@ -1,17 +1,20 @@
 """Follows documents through the steps, to wherever each ended."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 
-from dpk_assets.explain.differences import Difference, difference
+from dpk_assets.explain.differences import difference
 from dpk_assets.explain.documents import rewritten, texts, texts_before, titles
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.why.cuts import Cut, cuts
+from dpk_assets.explain.why.chunks import chunks_in, document_of, last_splitter, number_of
+from dpk_assets.explain.why.cuts import cuts
+from dpk_assets.explain.why.events import Chunks, Event, Head, Original, Removal, Story
 from dpk_assets.explain.why.members import has_merged
-from dpk_assets.explain.why.token_offsets import Place, Sighting, places
+from dpk_assets.explain.why.token_offsets import Place, places
 from dpk_assets.explain.wording import excerpt, shorten
 from resources.graph.record import StepRecord
 from resources.store.layout import rows_path
@@ -20,109 +23,58 @@ from resources.store.reader import Row
 from transforms.merging import MEMBERS, MERGED
 from transforms.outcome import LEDGER
 
+__all__ = ["Original", "originals", "stories"]
+
 LONGEST_VALUE = 80
 LONGEST_LIST = 8
+CHUNKS_SHOWN = 4
+SPLIT = "split"
+
+Passed = dict[int, tuple[int, Row]]
+"""The documents or chunks that got through a step, each with the one that holds it and that one's row."""
 
 
-@dataclass
-class Original:
-    """The document of which a removed one is a duplicate."""
-
-    address: str
-    source: str
-    position: int
-    title: str | None
-    same_text: bool
-    difference: Difference
-    removed_by: str | None
-    """A later step may have removed it too."""
-
-
-@dataclass
-class Removal:
-    reason: str
-    detail: str | None
-    measure: str | None
-    value: float | None
-    duplicate_of: Original | None = None
-
-
-@dataclass
-class Head:
-    """A merged document, which has the identity of its first member."""
-
-    address: str
-    source: str
-    position: int
-    title: str | None
-
-
-@dataclass
-class Event:
-    step: str
-    outcome: Literal["passed", "removed", "merged", "written", "not_built"]
-    values: dict[str, Any] = field(default_factory=dict)
-    changed_text: bool = False
-    cuts: list[Cut] = field(default_factory=list)
-    removal: Removal | None = None
-    place: Place | None = None
-    merged_into: Head | None = None
-    """The later events are that document's, but a place among tokens is this member's own."""
-    members: int | None = None
-    """How many documents this step has joined in it."""
-
-
-@dataclass
-class Story:
-    address: str
-    source: str
-    position: int
-    title: str | None
-    sha256: str | None
-    """Of the input."""
-    fate: Literal["kept", "removed", "pending"] = "removed"
-    """`kept` if it reached the end of any branch; else `pending` if a step has yet to judge it."""
-    excerpt: str | None = None
-    steps: list[Event] = field(default_factory=list)
-    found_at: Sighting | None = None
-
-
-def stories(output: Output, docs: Collection[int]) -> dict[int, Story]:
-    told = _follow(output, docs, detailed=True)
-    with_text = (s for s in output.steps.values() if s.options["text_column"] in output.rows(s).schema.names)
-    for doc, text in texts(output, next(with_text, output.source), docs).items():
-        told[doc].excerpt = excerpt(text, 4, 240)
+def stories(output: Output, docs: Collection[int], sought: Collection[int] = ()) -> dict[int, Story]:
+    """Of a document's many chunks, those `sought` are told first."""
+    told, untold = _follow(output, docs, sought, detailed=True), {*docs}
+    for step in output.steps.values():
+        if untold and step.options["text_column"] in output.rows(step).schema.names:
+            for doc, text in texts(output, step, untold).items():
+                told[doc].excerpt = excerpt(text, 4, 240)
+            untold = {doc for doc in untold if output.source_step(doc).origin not in step.shape.origins}
     return told
 
 
-def _follow(output: Output, docs: Collection[int], *, detailed: bool) -> dict[int, Story]:
+def _follow(
+    output: Output, docs: Collection[int], sought: Collection[int] = (), *, detailed: bool
+) -> dict[int, Story]:
     names, told = titles(output, docs), {}
     for doc in docs:
         source, position = output.ranking.identity(doc)
         title = shorten(names[doc], 1000) if doc in names else None
         told[doc] = Story(output.address(doc), source, position, title, output.catalog.inputs[source].sha256)
-    # For each step, the documents that got through, each with the one that holds it and that one's row.
-    passed: dict[str, dict[int, tuple[int, Row]]] = {}
+    passed: dict[str | None, Passed] = {}
     for step in output.steps.values():
-        holders = (
-            {doc: at[0] for doc, at in passed[step.parent].items()} if step.parent else {d: d for d in docs}
-        )
+        before = {piece: at for name in step.parents for piece, at in passed[name].items()}
+        holders = {doc: doc for doc in docs if output.source_step(doc) is step}
+        holders |= {piece: holder for piece, (holder, _) in before.items()}
         results = output.results[step.name]
         judged = {
-            doc: at
-            for doc, at in holders.items()
-            if WHOLE in results or output.ranking.shard_of(at) in results
+            p: at for p, at in holders.items() if WHOLE in results or output.ranking.shard_of(at) in results
         }
-        events = {doc: Event(step.name, "not_built") for doc in holders.keys() - judged.keys()}
+        events = {
+            document_of(output, piece): Event(step.name, "not_built") for piece in holders.keys() - judged
+        }
         if step.gives_documents:
-            outcomes, passed[step.name] = _through(output, step, judged, detailed)
-            events |= outcomes
-            spans = cuts(output, step, {*judged.values()}) if detailed else {}
-            for doc, event in outcomes.items():
-                event.cuts = spans.get(judged[doc], [])
-        elif detailed and step.parent:
-            found = places(output, step, {doc: passed[step.parent][doc] for doc in judged})
-            events |= {doc: Event(step.name, "written", place=place) for doc, place in found.items()}
+            outcomes, passed[step.name] = _judged(output, step, judged, sought, detailed)
+            events |= _by_document(output, step, judged, outcomes, sought)
+            for doc, split in _splits(output, step, passed[step.name]).items():
+                told[doc].split = split
+        elif detailed:
+            shown = _few(output, judged, sought)
+            found = places(output, step, {piece: before[piece] for piece in shown})
+            written = {p: Event(step.name, "written", place=found.get(p)) for p in judged if found}
+            events |= _by_document(output, step, judged, [*written.items()], sought)
         for doc, event in events.items():
             story = told[doc]
             story.steps.append(event)
@@ -130,19 +82,87 @@ def _follow(output: Output, docs: Collection[int], *, detailed: bool) -> dict[in
                 story.fate = "kept"
             elif event.outcome == "not_built" and step.gives_documents and story.fate != "kept":
                 story.fate = "pending"
+    for piece in (piece for step in output.steps.values() for piece in passed.get(step.against, ())):
+        if (story := told[document_of(output, piece)]).fate == "removed":
+            story.fate = "reference"
     return told
+
+
+def _judged(
+    output: Output, step: StepRecord, holders: Mapping[int, int], sought: Collection[int], detailed: bool
+) -> tuple[list[tuple[int, Event]], Passed]:
+    """The events of a step that splits are those of the chunks that it made, and of what gave none."""
+    emptied = []
+    if step.splits:
+        made = chunks_in(output, step, holders.values())
+        gone = _removals(output, step, {*holders.values()} - made.keys(), detailed)
+        emptied = [(piece, gone[holder]) for piece, holder in holders.items() if holder in gone]
+        holders = {
+            document_of(output, piece) + number_of(output, chunk): chunk
+            for piece, holder in holders.items()
+            for chunk in made.get(holder, ())
+        }
+    # A book has thousands of chunks, and only a few are told in detail.
+    are_few = len(_few(output, holders, sought)) == len(holders)
+    events, passed = _through(output, step, holders, detailed and are_few)
+    if detailed and not are_few:
+        shown = [*_few(output, passed, sought), *_few(output, events.keys() - passed, sought)]
+        events |= _through(output, step, {piece: holders[piece] for piece in shown}, detailed)[0]
+    return [*emptied, *events.items()], passed
+
+
+def _few(output: Output, pieces: Iterable[int], sought: Collection[int]) -> list[int]:
+    counts, few = Counter[int](), []
+    for piece in sorted(pieces, key=lambda piece: (piece not in sought, piece)):
+        counts[doc := document_of(output, piece)] += 1
+        few += [piece] * (counts[doc] <= CHUNKS_SHOWN)
+    return few
+
+
+def _by_document(
+    output: Output,
+    step: StepRecord,
+    arrived: Iterable[int],
+    events: list[tuple[int, Event]],
+    sought: Collection[int],
+) -> dict[int, Event]:
+    """One event for each document, however many chunks it has."""
+    grouped, counts = defaultdict(list), Counter(document_of(output, piece) for piece in arrived)
+    for piece, event in sorted(events, key=lambda each: (each[0] not in sought, each[0])):
+        grouped[document_of(output, piece)].append((number_of(output, piece), event))
+    found = {}
+    for doc, own in grouped.items():
+        left, gone = ([each for each in own if bool(each[1].removal) is wanted] for wanted in (False, True))
+        found[doc] = (left or gone)[0][1]
+        if splitter := last_splitter(output, step, doc):
+            reasons = Counter(event.removal.reason for _, event in gone if event.removal)
+            shown = [replace(event, chunk=n) for n, event in (*gone[:CHUNKS_SHOWN], *left[:CHUNKS_SHOWN])]
+            kind: Any = "copy" if splitter.transform == "mix" else "chunk"
+            chunks = Chunks(kind, counts[doc], len(left), step.splits, dict(reasons.most_common()), shown)
+            found[doc] = replace(found[doc], chunks=chunks)
+    return found
+
+
+def _splits(output: Output, step: StepRecord, passed: Passed) -> dict[int, str]:
+    holders = {holder for holder, _ in passed.values() if SPLIT in step.adds}
+    rows, found = output.rows(step).find(output.ranking, holders, [SPLIT]), defaultdict(set)
+    for piece, (holder, _) in passed.items():
+        if holder in rows and (name := rows[holder].values.get(SPLIT)):
+            found[document_of(output, piece)].add(str(name))
+    return {doc: ", ".join(sorted(names)) for doc, names in found.items()}
 
 
 def _through(
     output: Output, step: StepRecord, holders: Mapping[int, int], detailed: bool
-) -> tuple[dict[int, Event], dict[int, tuple[int, Row]]]:
+) -> tuple[dict[int, Event], Passed]:
     """What a step that gives documents did with those that hold these, and where they are after it."""
     arriving, columns = set(holders.values()), _measures(output, step) if detailed else []
     rows = output.rows(step).find(output.ranking, arriving, columns)
     events = _passes(output, step, rows, detailed) | _removals(output, step, arriving - rows.keys(), detailed)
-    heads = {
-        doc: output.ranking.doc(to.source, to.position) for doc, e in events.items() if (to := e.merged_into)
-    }
+    for doc, spans in cuts(output, step, events).items() if detailed else ():
+        events[doc].cuts = spans
+    merged = {doc: event.merged_into for doc, event in events.items() if event.merged_into}
+    heads = {doc: output.ranking.doc(to.source, to.position, to.chunk) for doc, to in merged.items()}
     rows |= output.rows(step).find(output.ranking, set(heads.values()))
     for doc, head in heads.items():
         if head in rows and step in output.ends:
@@ -198,12 +218,12 @@ def _removals(output: Output, step: StepRecord, docs: Collection[int], detailed:
         for doc, row in output.rows(step).ledger().find(output.ranking, docs, LEDGER.names).items()
     }
     kept = {
-        doc: output.ranking.doc(row["kept_source"], row["kept_position"])
+        doc: output.ranking.doc(row["kept_source"], row["kept_position"], row["kept_chunk"])
         for doc, row in ledger.items()
         if detailed and row["kept_source"] in output.ranking.rank_of_source
     }
     merged = {
-        doc: output.ranking.doc(row["kept_source"], row["kept_position"])
+        doc: output.ranking.doc(row["kept_source"], row["kept_position"], row["kept_chunk"])
         for doc, row in ledger.items()
         if row["reason"] == MERGED and row["kept_source"] in output.ranking.rank_of_source
     }
@@ -211,7 +231,10 @@ def _removals(output: Output, step: StepRecord, docs: Collection[int], detailed:
     names = titles(output, set(merged.values()))
     heads = {
         doc: Head(
-            output.address(head), *output.ranking.identity(head), shorten(names.get(head, ""), 1000) or None
+            output.address(head),
+            *output.ranking.identity(head),
+            shorten(names.get(head, ""), 1000) or None,
+            ledger[doc]["kept_chunk"],
         )
         for doc, head in merged.items()
     }
@@ -231,10 +254,12 @@ def originals(output: Output, step: StepRecord, kept: Mapping[int, int]) -> dict
     if not kept:
         return {}
     text = texts_before(output, step, {*kept, *kept.values()})
-    told, found = _follow(output, set(kept.values()), detailed=False), {}
+    told, found = _follow(output, {document_of(output, each) for each in kept.values()}, detailed=False), {}
     for doc, original in kept.items():
-        story, pair = told[original], (text.get(original, ""), text.get(doc, ""))
+        story, pair = told[document_of(output, original)], (text.get(original, ""), text.get(doc, ""))
         removers = (event.step for event in story.steps if event.removal and story.fate == "removed")
+        origin = output.source_step(original).origin
+        is_chunk = last_splitter(output, output.steps[step.shape.readers[origin] or step.name], original)
         found[doc] = Original(
             story.address,
             story.source,
@@ -243,5 +268,7 @@ def originals(output: Output, step: StepRecord, kept: Mapping[int, int]) -> dict
             same_text=pair[0] == pair[1],
             difference=difference(*pair),
             removed_by=next(removers, None),
+            chunk=number_of(output, original) if is_chunk else None,
+            is_reference=origin in step.shape.reference,
         )
     return found

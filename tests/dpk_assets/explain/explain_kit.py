@@ -92,3 +92,7 @@ def story(output, pattern):
 def report(output):
     assert command("report", output).return_value == 0
     return BeautifulSoup((output / "report.html").read_text("utf-8"), "html.parser")
+
+
+def diff(a, b, *flags):
+    return json.loads(command("diff", a, b, "--json", *flags).stdout)

@@ -1,0 +1,1 @@
+"""`dpk diff`: how two outputs differ."""
