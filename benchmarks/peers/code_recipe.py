@@ -137,7 +137,7 @@ def compare(report: Report, megabytes: int) -> None:
     def add(label: str, result: Result) -> None:
         report.add(label, result.cost, len(result.kept), tokens=int(result.kept["token_count"].sum()))
 
-    _product(WARM_UP_MEGABYTES)
+    _product(megabytes)  # Less may hold no near copy or accent, and leave those kernels to be compiled.
     _peer(WARM_UP_MEGABYTES, 1)
     add(f"dpk-assets, {megabytes} MB", ours := _product(megabytes))
     costs = []
@@ -146,7 +146,7 @@ def compare(report: Report, megabytes: int) -> None:
         add(f"Data Prep Kit, {megabytes} MB, {'a pool' if processes > 1 else 'one process'}", theirs)
         _require_same_work(ours, theirs)
         costs.append(theirs.cost)
-    report.at_least("times less CPU", min(cost.cpu_seconds for cost in costs) / ours.cost.cpu_seconds, 10)
+    report.at_least("times less CPU", min(cost.cpu_seconds for cost in costs) / ours.cost.cpu_seconds, 17)
     report.at_least(
         "times less wall time", min(cost.wall_seconds for cost in costs) / ours.cost.wall_seconds, 10
     )
