@@ -9,6 +9,7 @@ ROWS = {
     "code": code_recipe.compare,
     "fuzzy-dedup": fuzzy_dedup.compare,
     "text": text_operators.compare,
+    "further-text": text_operators.compare_further,
     "web": web_recipe.compare,
     "extraction": web_recipe.extraction,
 }
