@@ -10,6 +10,7 @@ from dpk_assets.summary import BuildFailed, Summary, summarize
 from resources.build import Build
 from resources.graph.graph import Graph
 from resources.graph.step import Step
+from resources.needs import check_needs
 from resources.tasks.workers import Progress
 
 
@@ -22,8 +23,7 @@ def prepared(
     bound.runtime.executor()  # Refuses a missing extra or Java.
     bound.check_input_if_new()
     with bound.open(writer=writer, progress=progress) as build:
-        for step in steps:
-            build.graph.state(step)
+        check_needs(build.graph, steps)
         build.admit()
         build.inspect()
         build.check(steps)

@@ -10,7 +10,7 @@ from dpk_assets.recipe.loading import load_recipe
 from resources import needs
 from resources.graph.graph import Graph
 from tests.data_juicer_kit import measured
-from tests.pipeline_kit import write_zip
+from tests.pipeline_kit import dpk, write_texts, write_zip
 from transforms.errors import UsageError
 from transforms.text.stopwords_filter import StopwordsFilter
 
@@ -76,3 +76,20 @@ def test_a_list_is_taken_from_a_wheel_only_if_its_digest_is_right(tmp_path, monk
     right.fetch()
     assert needs.missing_downloads(steps) == []
     assert measured("stopwords_filter", ["the end"], "stopwords_ratio") == [0.5]
+
+
+@pytest.mark.slow
+def test_the_command_names_both_lists_and_then_fetches_the_real_ones(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    write_texts(
+        tmp_path / "in.jsonl", ["This is what we have to say", "cheap watches", "this is the porn"], "text"
+    )
+    (tmp_path / "a.yaml").write_text(
+        "dataset_path: in.jsonl\nexport_path: out.jsonl\nnp: 1\n"
+        "process: [stopwords_filter, flagged_words_filter]"
+    )
+    refused = dpk("run", "a.yaml", cwd=tmp_path)
+    assert refused.returncode == 2
+    assert [line.count("--fetch") for line in refused.stderr.splitlines()] == [0, 1, 1]
+    assert dpk("run", "a.yaml", "--fetch", cwd=tmp_path).returncode == 0
+    assert (tmp_path / "out.jsonl").read_text() == '{"text":"This is what we have to say"}\n'
