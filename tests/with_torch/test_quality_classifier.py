@@ -8,6 +8,7 @@ from tests.pipeline_kit import build, rows, write_texts
 from tests.transform_kit import apply
 from tests.transforms.text.prose import ENGLISH
 from transforms.errors import UsageError
+from transforms.web.hap import Hap
 from transforms.web.quality_classifier import QualityClassifier
 
 torch = pytest.importorskip("torch")
@@ -79,3 +80,15 @@ def test_a_label_of_a_hub_model_is_scored_once_for_any_threshold(tmp_path):
 def test_what_is_wrong_is_said_before_any_work(options, message):
     with pytest.raises(UsageError, match=message):
         QualityClassifier(**options).state()
+
+
+def test_hap_scores_the_worst_sentence_under_data_prep_kits_names():
+    """The stand-in's second label is praise."""
+    dull, praise = "A dull and clumsy mess.", "What a wonderful, moving film!"
+    hap = Hap(model_name_or_path=SENTIMENT, annotation_column="worst", doc_text_column="text", max_length=16)
+    texts = [dull, f"{dull} {praise}\n{dull}", "dull " * 14 + "wonderful " * 14, " ", None]
+    found = apply(hap, {"text": texts}).rows["worst"].to_pylist()
+    expected = scores(
+        QualityClassifier(model_url=SENTIMENT, label="POSITIVE"), [dull, praise, "wonderful " * 14]
+    )
+    assert found == [*expected, 0, None] and found[0] < 0.1 < 0.9 < found[2]

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping
+from typing import ClassVar
 
 import pyarrow as pa
 
@@ -11,6 +12,8 @@ from transforms.errors import UsageError, did_you_mean
 
 
 class Classifier(Annotator):
+    score_of_blank: ClassVar[float | None] = None
+
     output_score_column_name: str = "quality_score"
     """The column for the score."""
 
@@ -28,9 +31,11 @@ class Classifier(Annotator):
             )
 
     def annotate(self, batch: pa.Table, context: Context) -> Mapping[str, Values]:
-        texts = {row: t for row, t in enumerate(batch[self.text_column].to_pylist()) if t and not t.isspace()}
-        scores = dict(zip(texts, self.scores([*texts.values()]), strict=True))
-        return {self.output_score_column_name: [*map(scores.get, range(len(batch)))]}
+        texts = batch[self.text_column].to_pylist()
+        read = {row: text for row, text in enumerate(texts) if text and not text.isspace()}
+        scores = dict(zip(read, self.scores([*read.values()]), strict=True)) if read else {}
+        column = [None if t is None else scores.get(row, self.score_of_blank) for row, t in enumerate(texts)]
+        return {self.output_score_column_name: column}
 
 
 def check_label(label: str | None, labels: list[str]) -> str:

@@ -17,6 +17,7 @@ from tests.resources.runtimes.runtime_kit import (
     write_troubled,
 )
 from tests.transforms.chat.chat_kit import sums, write_jsonl
+from tests.transforms.dedup import test_semantic_dedup
 from tests.transforms.dedup.test_spans import BOTH, random_texts
 from tests.transforms.screening.screening_kit import github_token
 from tests.transforms.text.fasttext_kit import LID_176
@@ -101,6 +102,15 @@ def test_a_built_in_recipe_gives_the_same_assets_and_ledgers(runtime, recipe, re
     assert all(
         table for name, table in expected.items() if name.endswith(("ededup", "fdedup")) or name[0] != "_"
     )
+
+
+def test_semantic_dedup_gives_the_same_rows(runtime, tmp_path):
+    test_semantic_dedup.write(tmp_path / "in/a.parquet", test_semantic_dedup.cloud(600))
+    recipe = {"steps": ["documents", "semantic_dedup"]}
+    build(recipe, tmp_path / "in", tmp_path / "expected")
+    build_on(runtime, recipe, tmp_path / "in", tmp_path / "out", shard_size=SHARD_SIZE)
+    assert dataset(tmp_path / "out") == dataset(tmp_path / "expected")
+    assert len(ledger(tmp_path / "out", "semantic_dedup")) > 50
 
 
 def test_side_inputs_and_redaction_give_the_same_rows(runtime, tmp_path):
