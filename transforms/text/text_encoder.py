@@ -2,7 +2,7 @@ from collections.abc import Mapping
 from dataclasses import asdict
 from functools import cached_property
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 import pyarrow as pa
@@ -80,7 +80,8 @@ class TextEncoder(Annotator):
         ]
         inputs = [window for reading in readings for window in reading.windows]
         found = iter(self._model.run(inputs, self._limit, self.embedding_batch_size, self._pooling.of_tokens))
-        vectors, windows = [None] * len(batch), [None] * len(batch)
+        vectors: list[Any] = [None] * len(batch)
+        windows: list[Any] = [None] * len(batch)
         for (row, text), reading in zip(texts.items(), readings, strict=True):
             own = np.stack([*islice(found, len(reading.windows))])
             vectors[row] = (own[0] if len(own) == 1 else self._pooling.mean(own)).astype(np.float16)
