@@ -48,7 +48,7 @@ def progress_bars() -> Iterator[workers.Progress]:
 
 def show_run(bound: BoundRecipe, summary: Summary, failure: BuildFailed | None) -> None:
     console.print(_funnel(summary))
-    if passed_over := summary.steps[0].stats.get("passed_over"):
+    if passed_over := [path for step in summary.steps for path in step.stats.get("passed_over", ())]:
         say(f"Passed over {len(passed_over)} file(s) that are not inputs: {name_some(passed_over, 5)}")
     for step in summary.steps:
         notes = step.stats.get("notes", [])
@@ -69,7 +69,9 @@ def show_run(bound: BoundRecipe, summary: Summary, failure: BuildFailed | None) 
     if not (summary.withdrawn or summary.deleted_steps or any(s.shards_computed for s in summary.steps)):
         say("Everything was up to date.")
     for place in _results(bound, summary):
-        say(f"Result: {place}", "green")
+        say(f"{'Trial' if bound.limit else 'Result'}: {place}", "yellow" if bound.limit else "green")
+    if bound.limit:
+        say("This is a sample, not the dataset. Leave out --limit to build that.", "yellow")
     say(f"What was removed, and why: dpk report {shlex.quote(_short(bound.output))}")
 
 

@@ -96,8 +96,9 @@ def _step_summary(build: Build, step: Step, dry_run: bool) -> StepSummary:
     stats = whole.stats | {"removed_by_reason": whole.removed}
     if step.parent is None and (passed_over := plan.catalog.origin(step.origin).passed_over):
         stats["passed_over"] = [source_prefix(step.origin) + path for path in passed_over]
-    if whole.notes:
-        stats["notes"] = whole.notes
+    remarks = step.transform.remarks(whole.stats) if whole.rows_in and not plan.stale(step.name) else []
+    if whole.notes or remarks:
+        stats["notes"] = [*whole.notes, *remarks]
     if dry_run:
         stats["stale"] = {
             shard: why for node in step.nodes for shard, why in build.stale_shards(node).items()

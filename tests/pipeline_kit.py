@@ -14,6 +14,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 
 from dpk_assets.recipe.bound import bind
+from dpk_assets.recipe.trial import as_trial
 from dpk_assets.run import finish, prepared
 from resources.runtimes.base import Executor, attempt
 
@@ -34,9 +35,10 @@ class InProcess(Executor):
         pass
 
 
-def build(recipe, input=None, output=None, *, until=None, **keywords):
+def build(recipe, input=None, output=None, *, until=None, limit=None, **keywords):
     """`Pipeline.materialize()` less Dagster and worker processes, which take seconds to start."""
     binding = replace(bind(recipe, input, output, **keywords), runtime=InProcess())
+    binding = as_trial(binding, limit) if limit else binding
     with prepared(binding, until, writer=True) as (session, steps):
         for node in session.stale_nodes(steps):
             if session.run(node):

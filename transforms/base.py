@@ -85,6 +85,8 @@ class Transform(BaseModel, ABC):
     """Whether one row may become several. Its verdicts then say into how many `rows`."""
     unites: ClassVar[bool] = False
     """Whether it may have several parents. Their batches reach it in one schema."""
+    unset_in_trial: ClassVar[Collection[str]] = ()
+    """Options that a small sample could not satisfy, such as a budget. `--limit` leaves them out."""
 
     text_column: str = "contents"
     """The column that holds the text."""
@@ -115,6 +117,14 @@ class Transform(BaseModel, ABC):
         too, and must find the same.
         """
         return {}
+
+    def carries(self) -> list[str]:
+        """Those of its `needs` that a `tokenization` above it is to keep."""
+        return []
+
+    def remarks(self, stats: Mapping[str, Any]) -> list[str]:
+        """What to tell the user after each run, given its statistics for all shards."""
+        return []
 
     def thresholds(self) -> list["Threshold"]:
         """The limits within which it keeps documents, for the report."""

@@ -1,13 +1,17 @@
 """The kinds of transform that write files in another tool's format."""
 
+from __future__ import annotations
+
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Protocol
 
 import pyarrow as pa
 
 from transforms.base import Context, Transform
+from transforms.frames import pl
 
 
 class Files(Protocol):
@@ -21,6 +25,15 @@ class Files(Protocol):
         """A local path at which to write the file that will be called `name` (which may hold `/`)."""
 
 
+@dataclass(frozen=True)
+class StepCounts:
+    name: str
+    rows_in: int
+    rows_out: int
+    removed: Mapping[str, int]
+    """By reason, the commonest first."""
+
+
 class Asset(Protocol):
     """The finished documents of one step."""
 
@@ -28,10 +41,17 @@ class Asset(Protocol):
     def name(self) -> str: ...
 
     @property
-    def parent(self) -> "Asset | None": ...
+    def parent(self) -> Asset | None: ...
 
     @property
     def schema(self) -> pa.Schema: ...
+
+    @property
+    def inputs(self) -> Collection[str]:
+        """The names of those that lead to it. That of a recipe's unnamed input is empty."""
+
+    def steps(self) -> Sequence[StepCounts]:
+        """All that lead to it, on every branch, and itself."""
 
     def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.Table]:
         """Its rows in corpus order. The identity columns are always among `columns`."""
@@ -81,3 +101,52 @@ class CorpusExport(Transform):
 
     @abstractmethod
     def write(self, asset: Asset, files: Files, context: Context) -> None: ...
+
+
+@dataclass(frozen=True)
+class Volume:
+    """Files that one worker writes, from consecutive buckets."""
+
+    name: str
+    buckets: int
+
+
+class ReorderedExport(Transform):
+    """Writes the documents of all shards in an order of its own, under `export/<step>/`."""
+
+    DIGEST: ClassVar = "digest"
+    """What `deal` counts under this name must change whenever a file's content does."""
+
+    @abstractmethod
+    def survey_columns(self, schema: pa.Schema) -> Collection[str]: ...
+
+    @abstractmethod
+    def survey(self, batch: pa.Table, context: Context) -> None:
+        """Count what `volumes` must know."""
+
+    @abstractmethod
+    def volumes(self, surveyed: Mapping[str, int]) -> Sequence[Volume]:
+        """Their buckets are numbered from 0, in this order. Each must fit a worker's memory."""
+
+    @abstractmethod
+    def deal(self, batch: pa.Table, volumes: Sequence[Volume], context: Context) -> pl.DataFrame:
+        """What `write` needs of the rows, with each one's `BUCKET`."""
+
+    @abstractmethod
+    def names(self, volume: Volume, digest: str) -> Sequence[str]:
+        """Of a volume's files, given a digest of the whole export."""
+
+    @abstractmethod
+    def write(
+        self,
+        names: Sequence[str],
+        buckets: Iterator[pl.DataFrame],
+        schema: pa.Schema,
+        files: Files,
+        context: Context,
+    ) -> pa.Table:
+        """Returns the identity and `length` of the documents in the first file, in order, for `dpk why`."""
+
+    def listings(self, files: Sequence[str]) -> Mapping[str, str]:
+        """Small text files (name -> text) that list the others, given their full paths or URLs."""
+        return {}

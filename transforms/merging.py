@@ -18,6 +18,7 @@ from transforms.columns import IDENTITY, Values, identity_of
 from transforms.composing import SPECIAL_TOKENS, SPECIAL_TOKENS_TYPE, Composed, refuse_composed, spell
 from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.frames import pl
+from transforms.splits import refuse_splits
 
 MERGED = "merged"
 """The ledger's reason for a row that lives on in another. It is no loss."""
@@ -67,6 +68,7 @@ class Merger(CorpusFilter):
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
         self.check_columns(schema)
         refuse_composed(schema)
+        refuse_splits(schema, "Put `split` after it.")
         own = [(MEMBERS, MEMBERS_TYPE), (SPECIAL_TOKENS, SPECIAL_TOKENS_TYPE)]
         identity = map(schema.field, identity_of(schema))
         return pa.schema([schema.field(self.text_column), *self.adds().items(), *own, *identity])

@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from transforms.columns import CHUNK, LINEAGE, is_list, is_text
 from transforms.errors import UsageError
+from transforms.splits import is_split
 
 _TOKEN_FACTS = (b"tokenizer", b"vocab_size", b"eod_id")
 _FAMILIES = {"null": pa.types.is_null, "text": is_text, "integer": pa.types.is_integer}
@@ -28,6 +29,11 @@ def united(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
 
 
 def _both(one_step: str, one: pa.Field, other_step: str, other: pa.Field) -> pa.Field:
+    if is_split(one) != is_split(other):
+        raise UsageError(
+            f"the column '{one.name}' is that of `split` in only one of {one_step} and {other_step}. "
+            "Split after the union."
+        )
     facts = [{key: (field.metadata or {}).get(key) for key in _TOKEN_FACTS} for field in (one, other)]
     if facts[0] != facts[1]:
         names = [(each[b"tokenizer"] or b"an unknown tokenizer").decode() for each in facts]

@@ -12,12 +12,24 @@ from dpk_assets.cli.flags import PipelineFlags, pipeline_flags
 @click.command()
 @pipeline_flags
 @click.option("--until", metavar="STEP", help="Run only this step and those that lead to it.")
+@click.option(
+    "--limit",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Try the recipe on about N documents of each input, in the folder OUTPUT.trial.",
+)
 @click.option("--dry-run", is_flag=True, help="Say what is stale and why, and change nothing.")
 @click.option("--allow-deletion", is_flag=True, help="Drop built steps, or withdraw inputs wholesale.")
 @click.option("--fetch", is_flag=True, help="Download the word lists that steps need and do not find.")
 @click.option("--json", "as_json", is_flag=True, help="Print the summary as JSON on standard output.")
 def run(
-    until: str | None, dry_run: bool, allow_deletion: bool, fetch: bool, as_json: bool, **flags: Any
+    until: str | None,
+    limit: int | None,
+    dry_run: bool,
+    allow_deletion: bool,
+    fetch: bool,
+    as_json: bool,
+    **flags: Any,
 ) -> int:
     """Bring an output up to date with its inputs.
 
@@ -31,6 +43,7 @@ def run(
 
     from dpk_assets import display
     from dpk_assets.orchestration.journal import keep_note
+    from dpk_assets.recipe.trial import as_trial
     from dpk_assets.run import dry_run as plan_only
     from dpk_assets.run import materialize
     from dpk_assets.summary import BuildFailed
@@ -42,6 +55,7 @@ def run(
         for download in missing_downloads(bound.steps):
             click.echo(f"Fetching {download}.", err=True)
             download.fetch()
+    bound = as_trial(bound, limit) if limit else bound
     failure = None
     if dry_run:
         summary = plan_only(bound, until)

@@ -44,6 +44,8 @@ class BoundRecipe:
     runtime: Runtime | RuntimeChoice
     shard_size: int
     allow_deletion: bool = False
+    limit: int | None = None
+    """For a trial, about the most documents to read of each input."""
 
     @contextmanager
     def open(
@@ -76,7 +78,9 @@ class BoundRecipe:
                 inputs.list(Graph(self.steps).reader(name))
 
     def _inputs(self) -> dict[str, Inputs]:
-        return {name: Inputs(location, self.output, name) for name, location in self.inputs.items()}
+        return {
+            name: Inputs(location, self.output, name, self.limit) for name, location in self.inputs.items()
+        }
 
 
 def bind(

@@ -6,9 +6,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from dpk_assets.recipe.entries import Entry, asset_name
-from resources.kinds import kind_of
-from resources.planning.dependencies import Place, Product
+from dpk_assets.recipe.entries import Entry, asset_name, settle_conditions
 from transforms.errors import UsageError
 
 
@@ -25,6 +23,7 @@ def as_branch(
     entries: list[Entry], name: str, origin: str, text_column: str | None, earlier: Sequence[Entry]
 ) -> list[Entry]:
     """Its steps above `tokenization`. The last with documents is called `name`, the others `name_<step>`."""
+    settle_conditions(entries)
     if sum(entry.is_source for entry in entries) != 1:
         raise UsageError(f"Step '{name}': only a recipe with one input can be a branch.")
     below = {entry.name for entry in entries if entry.reference.name == "tokenization"}
@@ -32,7 +31,7 @@ def as_branch(
     for entry in entries:
         below |= {entry.name} if below.intersection(entry.parents) else set()
     kept = [entry for entry in entries if entry.name not in below]
-    end = ends[0] if ends else [entry.name for entry in kept if _gives_documents(entry)][-1]
+    end = ends[0] if ends else [entry.name for entry in kept if entry.gives_documents][-1]
     names = {e.name: asset_name(name if e.name == end else f"{name}_{e.name}", name, earlier) for e in kept}
     branch = []
     for entry in kept:
@@ -48,6 +47,8 @@ def as_branch(
                 input=origin,
             )
         )
+    for entry in branch:
+        entry.when, entry.unless = [], []
     branch[-1].branch_end = name
     return branch
 
@@ -55,7 +56,3 @@ def as_branch(
 def _renamed(options: dict[str, object], names: dict[str, str]) -> dict[str, object]:
     against = options.get("against")
     return options | ({"against": names[against]} if isinstance(against, str) and against in names else {})
-
-
-def _gives_documents(entry: Entry) -> bool:
-    return kind_of(entry.reference.load()).shape(Place("", [""], [""])).gives is Product.DOCUMENTS

@@ -9,6 +9,8 @@ from typing import Any
 
 from pydantic.alias_generators import to_snake
 
+from resources.kinds import kind_of
+from resources.planning.dependencies import Place, Product
 from transforms import registry
 from transforms.errors import UsageError, did_you_mean
 from transforms.source import Source
@@ -25,12 +27,21 @@ class Entry:
     """Its own and then those set later, each with the folder that its paths are relative to."""
     input: str = ""
     """For a source, the name of what it reads."""
+    when: list[str] = field(default_factory=list)
+    """If there are any: it runs only once an option of one of these steps is set."""
+    unless: list[str] = field(default_factory=list)
+    """It is left out once an option of one of these steps is set."""
+    is_set: bool = False
     branch_end: str | None = None
     """For the last step of a recipe that was used as a branch: the step that the next one follows."""
 
     @property
     def is_source(self) -> bool:
         return issubclass(self.reference.load(), Source)
+
+    @property
+    def gives_documents(self) -> bool:
+        return kind_of(self.reference.load()).shape(Place("", [""], [""])).gives is Product.DOCUMENTS
 
 
 Branches = Callable[[str, dict[str, Any], Sequence[Entry]], list[Entry] | None]
@@ -45,16 +56,29 @@ def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path, branc
             entries += branch
             continue
         reference = registry.find(transform_name, folder)
-        name = asset_name(options.pop("as", None), default_name(reference), entries)
+        chosen = options.pop("as", None)
+        waiting = [
+            e for e in entries if e.when and not e.is_set and e.name == (chosen or default_name(reference))
+        ]
+        if waiting and waiting[0].reference == reference and not {"after", "before"} & options.keys():
+            set_options(entries, {waiting[0].name: options}, folder)
+            continue
+        # A step of the user's own displaces one that only waits to be asked for.
+        drop_entries(entries, [entry.name for entry in waiting])
+        name = asset_name(chosen, default_name(reference), entries)
         after, before = options.pop("after", None), options.pop("before", None)
-        entry = Entry(name, [], reference, [(folder, options)])
+        entry = Entry(
+            name, [], reference, [(folder, options)], is_set=any(e.reference == reference for e in waiting)
+        )
+        for key in {"when", "unless"} - reference.load().model_fields.keys():
+            setattr(entry, key, _names(options.pop(key, [])))
         if not entry.is_source:
-            entry.parents = [last.branch_end or last.name for last in entries[-1:]]
+            entry.parents = _last(entries)
         elif "input" not in reference.load().model_fields:
             entry.input = str(options.pop("input", None) or "")
         if before is None:
             if after is not None:
-                entry.parents = [*map(str, after if isinstance(after, list) else [after])]
+                entry.parents = _names(after)
             entries.append(entry)
         elif after is None:
             _insert(entries, entry, find_entry(entries, str(before), f"Step '{name}': there is no step"))
@@ -62,12 +86,34 @@ def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path, branc
             raise UsageError(f"Step '{name}': give `before` or `after`, not both.")
 
 
+def _names(given: Any) -> list[str]:
+    return [*map(str, given if isinstance(given, list) else [given])]
+
+
+def _last(entries: Sequence[Entry]) -> list[str]:
+    """An export that may or may not run is never followed."""
+    followed = [entry for entry in entries if entry.gives_documents or not entry.when]
+    return [last.branch_end or last.name for last in followed[-1:]]
+
+
+def settle_conditions(entries: list[Entry]) -> None:
+    """Leave out the steps whose `when` or `unless` says so."""
+    asked = {entry.name for entry in entries if entry.is_set}
+    idle = [e.name for e in entries if asked.intersection(e.unless) or (e.when and asked.isdisjoint(e.when))]
+    drop_entries(entries, idle)
+
+
 def _insert(entries: list[Entry], entry: Entry, child: Entry) -> None:
     if len(child.parents) > 1:
         raise UsageError(
             f"Step '{entry.name}': '{child.name}' joins several branches. Put it before a step of one."
         )
-    entry.parents, child.parents = child.parents, [entry.name]
+    entry.parents = child.parents
+    # An export that waits to be asked for holds what the step beside it reads.
+    later = entries[entries.index(child) :]
+    beside = [e for e in later if e.when and e.parents == entry.parents and not e.gives_documents]
+    for each in [child, *(beside if child.gives_documents else ())]:
+        each.parents = [entry.name]
     entries.insert(entries.index(child), entry)
 
 
@@ -81,7 +127,9 @@ def drop_entries(entries: list[Entry], names: Collection[str]) -> None:
 
 def set_options(entries: list[Entry], by_step: Mapping[str, Mapping[str, Any]], folder: Path) -> None:
     for name, options in by_step.items():
-        find_entry(entries, name, "There is no step").options.append((folder, options))
+        entry = find_entry(entries, name, "There is no step")
+        entry.options.append((folder, options))
+        entry.is_set = True
 
 
 def find_entry(entries: Sequence[Entry], name: str, complaint: str) -> Entry:

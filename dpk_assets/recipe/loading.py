@@ -14,13 +14,21 @@ from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from dpk_assets.recipe.branches import BranchOptions, as_branch
 from dpk_assets.recipe.data_juicer import is_data_juicer, translate
-from dpk_assets.recipe.entries import Entry, add_entries, default_name, drop_entries, set_options
+from dpk_assets.recipe.entries import (
+    Entry,
+    add_entries,
+    default_name,
+    drop_entries,
+    set_options,
+    settle_conditions,
+)
 from dpk_assets.recipe.options import MOST_CHARACTERS, explain, parse_yaml, split_overrides
 from dpk_assets.recipe.wiring import Locations, beside, check_inputs, make_step, read_reference
 from resources.graph.graph import Graph
 from resources.graph.step import Step
 from transforms import registry
 from transforms.base import Transform
+from transforms.columns import LINEAGE
 from transforms.errors import UsageError, did_you_mean, one_line
 from transforms.source import Source
 
@@ -72,6 +80,7 @@ def load_recipe(
     file, entries = _entries({"name": stem, **document, **top_level}, folder, stem, [])
     _set_inputs(file, by_step.pop("inputs", {}), Path())
     set_options(entries, by_step, folder)
+    settle_conditions(entries)
     if not entries:
         raise UsageError(f"Recipe '{stem}' has no steps.")
     transforms = {entry.name: _transform(entry, file.text_column) for entry in entries}
@@ -91,7 +100,13 @@ def load_recipe(
     for entry in entries:
         steps.append(make_step(entry, transforms[entry.name], steps))
     inputs = {step.origin: file.inputs.get(step.origin) for step in steps if not step.parents}
-    return Recipe(file.name, file.description, [_following(step, steps) for step in steps], inputs, defaults)
+    return Recipe(
+        file.name,
+        file.description,
+        [_carrying(_following(step, steps), steps) for step in steps],
+        inputs,
+        defaults,
+    )
 
 
 def _set_inputs(file: RecipeFile, locations: Mapping[str, Any], folder: Path) -> None:
@@ -213,3 +228,14 @@ def _following(step: Step, steps: list[Step]) -> Step:
         own, folders = given[0] | own, tuple(dict.fromkeys([*folders, *below[0].folders]))
         step = replace(step, options_json=json.dumps(own), folders=folders)
     return step
+
+
+def _carrying(step: Step, steps: list[Step]) -> Step:
+    """A step that has `keep_columns` drops the others, so it is told which of them later steps want."""
+    if not isinstance(own := getattr(step.transform, "keep_columns", None), list):
+        return step
+    below = [later for later in steps if step in Graph(steps).lineage(later)]
+    made = {*LINEAGE, *(name for later in below for name in later.transform.adds())}
+    wanted = [name for later in below for name in later.transform.carries() if name not in (*made, *own)]
+    options = json.loads(step.options_json) | {"keep_columns": [*dict.fromkeys([*own, *wanted])]}
+    return replace(step, options_json=json.dumps(options)) if wanted else step

@@ -3,11 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+from resources.inputs import trial
 from resources.inputs.folders import input_file
 from resources.inputs.listing import Inputs, Listing
 from resources.inputs.placement import place
 from resources.storage import FileInfo
-from resources.store.catalog import Catalog, Origin, source_prefix
+from resources.store.catalog import Catalog, Head, InputRecord, Origin, source_prefix
 from transforms.errors import MalformedInput, UsageError
 from transforms.source import Extent, Source
 
@@ -21,6 +22,8 @@ class Changes:
     deleted: list[str]
     listing: Listing | None
     """None for an origin that the recipe lacks."""
+    documents_each: int | None = None
+    """In a trial."""
 
     @property
     def sources(self) -> list[str]:
@@ -41,10 +44,19 @@ def find_changes(catalog: Catalog, inputs: Inputs, reader: Source, names: Collec
             f"{inputs.folder.locate(name)} has the name of the input '{name}', so their documents could not "
             "be told apart. Give all inputs names, under `inputs` in the recipe."
         )
+    listing, each = trial.sampled(listing, inputs.limit) if inputs.limit else (listing, None)
     changed = {
-        s: info for s, info in listing.inputs.items() if s not in known or known[s].stamp != info.stamp
+        path: info
+        for path, info in listing.inputs.items()
+        if path not in known or known[path].stamp != info.stamp or _documents(known[path]) != each
     }
-    return Changes(inputs.name, changed, [path for path in known if path not in listing.inputs], listing)
+    return Changes(
+        inputs.name, changed, [path for path in known if path not in listing.inputs], listing, each
+    )
+
+
+def _documents(record: InputRecord) -> int | None:
+    return record.head.documents if record.head else None
 
 
 def dropped_origins(catalog: Catalog, names: Collection[str]) -> list[Changes]:
@@ -92,5 +104,14 @@ def admit(catalog: Catalog, changes: Changes, inputs: Inputs, reader: Source, sh
     origin = catalog.origins[inputs.name]
     origin.passed_over, origin.unread = changes.listing.passed_over, changes.listing.unread
     origin.location, origin.mounts = inputs.location, changes.listing.mounts
-    place(catalog, inputs.name, measured, shard_size)
+    if changes.documents_each:
+        heads = {
+            s: (info, Extent(min(extent.bytes, trial.HEAD_BYTES))) for s, (info, extent) in measured.items()
+        }
+        place(catalog, inputs.name, heads, shard_size)
+        for source, (_, extent) in measured.items():
+            parts = max(1, min(extent.max_parts, extent.bytes // trial.HEAD_BYTES))
+            catalog.inputs[source].head = Head(documents=changes.documents_each, parts=parts)
+    else:
+        place(catalog, inputs.name, measured, shard_size)
     catalog.drop_unused()

@@ -35,6 +35,8 @@ class Inputs:
     location: str
     output: str
     name: str = ""
+    limit: int | None = None
+    """For a trial, about the most documents to read."""
 
     @property
     def folder(self) -> Folder:
@@ -46,6 +48,8 @@ class Inputs:
         """The folder, and the file name or pattern within it. A real name wins over a pattern."""
         if (whole := open_folder(self.location)).exists():
             return whole, None
+        if re.fullmatch(r"hf://[^@]+@[^/]+", self.location):
+            raise UsageError(f"The Hub has no {self.location}, or it needs a login: `hf auth login`.")
         parent, name = split_file(self.location)
         wildcard = re.search(r"[*?[]", self.location)
         if not wildcard or parent.exists():

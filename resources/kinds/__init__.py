@@ -3,13 +3,14 @@
 from resources.kinds import bundles, files
 from resources.kinds.corpus import CorpusKind
 from resources.kinds.kind import Kind
+from resources.kinds.reordering import ReorderingKind
 from resources.kinds.shard import ShardKind, regroup_shard, transform_shard
 from resources.kinds.source import SourceKind
 from resources.kinds.whole import WholeKind, export, summarize
 from resources.planning.dependencies import Product
 from transforms.base import BatchTransform, Regrouper, Transform
 from transforms.corpus import CorpusFilter, CorpusSummary
-from transforms.export import BundledExport, CorpusExport, Export
+from transforms.export import BundledExport, CorpusExport, Export, ReorderedExport
 from transforms.source import Source
 
 _KINDS: dict[type, Kind] = {
@@ -21,6 +22,7 @@ _KINDS: dict[type, Kind] = {
     CorpusFilter: CorpusKind(),
     CorpusSummary: WholeKind(summarize, Product.ROWS, has_keys=True),
     CorpusExport: WholeKind(export, Product.FILES, has_keys=False),
+    ReorderedExport: ReorderingKind(),
 }
 
 

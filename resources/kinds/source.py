@@ -7,6 +7,7 @@ from itertools import groupby, islice
 
 import pyarrow as pa
 
+from resources.digests import digest
 from resources.inputs.folders import input_file, present_info, sha256_of
 from resources.kinds.kind import Kind
 from resources.planning.dependencies import FACT, OWN, Dependency, Place, Product, Scope, Shape
@@ -57,7 +58,7 @@ def inspect(catalog: Catalog, setup: StepSetup, workers: Workers) -> dict[str, F
         for piece, finding in zip(unknown[shard], result, strict=True):
             parts = findings.setdefault(piece.source, {})
             parts[piece.part.index] = finding
-            if len(parts) == piece.part.count:
+            if len(parts) == len(piece.record.shards):
                 assert parts[0].sha256
                 catalog.remember(piece.source, parts[0].sha256, [parts[i].content for i in sorted(parts)])
     catalog.drop_unused()
@@ -85,6 +86,8 @@ def _inspect(setup: StepSetup, piece: Piece) -> Finding:
         raise
     if piece.part.index:
         return Finding(None, content)
+    if piece.part.count > len(piece.record.shards):  # A trial does not read a large file just to name it.
+        return Finding(digest(piece.record.stamp), content)
     return Finding((None if isinstance(content, str) else content.sha256) or sha256_of(file), content)
 
 
@@ -124,6 +127,8 @@ def _read(context: UnitContext, piece: Piece, errors: dict[str, str]) -> Iterato
 def _read_whole(setup: StepSetup, piece: Piece, context: UnitContext) -> Iterator[Outcome]:
     schema = pa.schema([column for column in setup.schema if column.name not in (SOURCE, POSITION)])
     items = context.transform.read(_file(setup, piece), piece.part, schema, context)
+    if head := piece.record.head:
+        items = _first(items, head.documents, context.manifest)
     end = piece.part.first_position
     for is_skip, group in groupby(items, lambda item: isinstance(item, Skipped)):
         if is_skip:
@@ -140,7 +145,22 @@ def _read_whole(setup: StepSetup, piece: Piece, context: UnitContext) -> Iterato
                 yield pa.table(columns, schema=setup.schema), None
     # Not the count of what was yielded, so that the row balance shows a record that went missing.
     records = piece.record.parts[piece.part.index].records
-    context.manifest.rows_in += end - piece.part.first_position if records is None else records
+    if not head:
+        context.manifest.rows_in += end - piece.part.first_position if records is None else records
+
+
+def _first(
+    items: Iterator[pa.Table | Skipped], documents: int, manifest: Manifest
+) -> Iterator[pa.Table | Skipped]:
+    for item in items:
+        if isinstance(item, Skipped):
+            manifest.rows_in += 1
+            yield item
+            continue
+        manifest.rows_in += min(documents, len(item))
+        yield item.slice(0, documents)
+        if (documents := documents - len(item)) <= 0:
+            return
 
 
 def _name_damage(manifest: Manifest, source: str, skips: list[Skipped]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -17,11 +17,12 @@ from resources.shuffle.sort import merged
 from resources.shuffle.tasks import write_keys
 from resources.store.identity import Ranking, pieces_table
 from resources.store.layout import rows_path
-from resources.store.manifest import Stage
+from resources.store.manifest import Stage, total
 from resources.store.reader import AssetReader
 from resources.tasks.driver import Driver, Tasks
 from resources.tasks.setup import UnitContext
 from transforms.corpus import CorpusSummary
+from transforms.export import StepCounts
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,11 @@ class _Asset:
     parent: _Asset | None
     reader: AssetReader
     ranking: Ranking
+    inputs: Collection[str]
+    counts: Sequence[StepCounts]
+
+    def steps(self) -> Sequence[StepCounts]:
+        return self.counts
 
     @property
     def schema(self) -> pa.Schema:
@@ -88,12 +94,21 @@ class _Asset:
 def export(driver: Driver, tasks: Tasks) -> None:
     plan, step = driver.plan, driver.setup.step
     ranking = Ranking.of(pieces_table(plan.catalog, step.shape.origins))
+    above = [name for name, _ in step.shape.stages[Stage.WHOLE]["corpus"].on]
+    totals = {name: total(plan.results(name).values()) for name in above}
+    counts = [
+        StepCounts(name, m.rows_in, m.rows_out, dict(sorted(m.removed.items(), key=lambda r: (-r[1], r[0]))))
+        for name, m in totals.items()
+    ]
 
     def asset_of(name: str) -> _Asset:
         """A union's documents have no one parent, so its line begins there."""
         parents = set(plan.shapes[name].origins.values())
         parent = asset_of(only) if len(parents) == 1 and (only := parents.pop()) else None
-        return _Asset(name, parent, AssetReader(driver.setup.store.folder, name, plan.results(name)), ranking)
+        reader = AssetReader(driver.setup.store.folder, name, plan.results(name))
+        return _Asset(
+            name, parent, reader, ranking, [*plan.shapes[name].origins], counts[: above.index(name) + 1]
+        )
 
     asset = asset_of(step.parents[0])
     driver.run(write_export, tasks, lambda _: (asset,))

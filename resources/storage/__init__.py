@@ -1,4 +1,4 @@
-"""Folders of files, on a local disk or on S3."""
+"""Folders of files, on a local disk, on S3 or on the Hugging Face Hub."""
 
 import os
 import posixpath
@@ -30,8 +30,13 @@ def open_folder(location: str) -> Folder:
     scheme, is_url, _ = location.partition("://")
     if not is_url:
         return LocalFolder(absolute(location))
+    if scheme == "hf":
+        from resources.storage.hub import HubFolder, check_pinned
+
+        check_pinned(location)
+        return HubFolder(location.rstrip("/"))
     if scheme != "s3":
-        raise UsageError(f"Cannot open {scheme}:// locations. Use a local path or s3://.")
+        raise UsageError(f"Cannot open {scheme}:// locations. Use a local path, s3:// or hf://.")
     if not location.removeprefix("s3://").partition("/")[0]:
         raise UsageError(f"{location} names no bucket.")
     if find_spec("boto3") is None:

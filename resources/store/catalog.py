@@ -29,6 +29,13 @@ class PartRecord(_Strict):
     notes: dict[str, Any] = {}
 
 
+class Head(_Strict):
+    """All that a trial reads of an input: the first `documents` in the first of so many `parts`."""
+
+    documents: int
+    parts: int
+
+
 class InputRecord(_Strict):
     number: int
     origin: str = ""
@@ -45,6 +52,7 @@ class InputRecord(_Strict):
     """None until it has been inspected."""
     parts: list[PartRecord] = []
     error: str | None = None
+    head: Head | None = None
 
 
 @dataclass(frozen=True)
@@ -79,9 +87,11 @@ class Origin(_Strict):
     """Files that seem to hold data, and why each is not an input."""
 
 
-def _place(part: Part) -> dict[str, int]:
-    """Its notes follow from this and the input's content."""
-    return {"index": part.index, "count": part.count, "first_position": part.first_position}
+def _place(piece: Piece) -> dict[str, int]:
+    """Its part's notes follow from this and the input's content."""
+    part, head = piece.part, piece.record.head
+    place = {"index": part.index, "count": part.count, "first_position": part.first_position}
+    return place | ({"documents": head.documents} if head else {})
 
 
 class Catalog(_Strict):
@@ -129,7 +139,7 @@ class Catalog(_Strict):
 
     def seal(self) -> None:
         self.digests = {
-            shard: digest([(p.source, p.record.sha256, p.record.error, _place(p.part)) for p in pieces])
+            shard: digest([(p.source, p.record.sha256, p.record.error, _place(p)) for p in pieces])
             for shard, pieces in self.shards().items()
         }
 
@@ -140,7 +150,9 @@ class Catalog(_Strict):
             first_position = 0
             for index, shard in enumerate(record.shards):
                 notes = record.parts[index].notes if record.parts else {}
-                part = Part(index, len(record.shards), first_position, notes)
+                part = Part(
+                    index, record.head.parts if record.head else len(record.shards), first_position, notes
+                )
                 found.append((shard, Piece(source, record, part)))
                 first_position += record.parts[index].span if record.parts else 0
         return found
@@ -167,7 +179,7 @@ class Catalog(_Strict):
         record = self.inputs[source]
         record.sha256 = sha256
         if isinstance(found[0], Inspection) and found[0].parts:
-            found = found[0].parts
+            found = found[0].parts[: len(record.shards)]
         record.error = next((part for part in found if isinstance(part, str)), None)
         record.parts = [] if record.error else [self._record(p) for p in found if isinstance(p, Inspection)]
 

@@ -50,6 +50,11 @@ def group_digests_path(step: str, shard: str) -> str:
     return f"_meta/index/{step}/group_digests/{shard}.parquet"
 
 
+def order_path(step: str, file: str) -> str:
+    """Lists the documents of an export's file that is not in corpus order."""
+    return f"_meta/index/{step}/order/{file}.parquet"
+
+
 def prepared_path(step: str) -> str:
     return f"{SIDE}/{step}.arrow"
 

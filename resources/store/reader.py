@@ -150,7 +150,7 @@ class AssetReader:
             index = 0
             while number >= (rows := file.metadata.row_group(index).num_rows):
                 index, number = index + 1, number - rows
-            return dict(file.read_row_group(index, columns).slice(number, 1).to_pylist()[0])
+            return dict(self._read(file, index, columns).slice(number, 1).to_pylist()[0])
 
     @contextmanager
     def _open(self, shard: str) -> Iterator[pq.ParquetFile]:

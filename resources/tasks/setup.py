@@ -109,12 +109,12 @@ class UnitContext(Transaction):
 
     def begin(self) -> None:
         self.manifest = Manifest.model_validate({"fingerprint": self.task.fingerprint})
-        self._stats: Counter[str] = Counter()
+        self.stats: Counter[str] = Counter()
         self._reads: dict[str, str | None] = {}
         self._start = time.perf_counter()
 
     def count(self, name: str, amount: int = 1) -> None:
-        self._stats[name] += int(amount)
+        self.stats[name] += int(amount)
 
     def note(self, message: str) -> None:
         if message not in self.manifest.notes:
@@ -153,7 +153,7 @@ class UnitContext(Transaction):
         if self._reads:
             self.setup.store.save_json(reads_path(self.task.unit), self._reads)
             self.manifest.reads_digest = digest(self._reads)
-        self.manifest.stats |= self._stats
+        self.manifest.stats |= self.stats
         self.manifest.seconds += time.perf_counter() - self._start
         return self.commit(self.manifest)
 

@@ -1,6 +1,4 @@
-import struct
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
@@ -10,16 +8,12 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from transforms.base import Context
-from transforms.errors import UsageError
 from transforms.export import BundledExport, Files
+from transforms.splits import refuse_splits
+from transforms.tokens._megatron_files import data_path, id_type, write_index
 from transforms.tokens._pairs import Pairing
 from transforms.tokens._stream import Stretch, TokenStream
 
-# Magic, format version, type code, number of sequences, number of document boundaries.
-_HEADER = struct.Struct("<9sQBQQ")
-_TYPE_CODES = {"uint16": 8, "int32": 4}
-# Megatron's own bound, so that these files can be merged with those of its preprocessing.
-_NARROW_BELOW = 65_500
 # A shard's outline is a digest of its ids, followed by its documents' lengths.
 _DIGEST_BYTES = 16
 
@@ -39,6 +33,10 @@ class Megatron(TokenStream, BundledExport):
     """The longest `--seq-length` that each pair must serve."""
     smallest_share: float = Field(0.001, ge=1e-6, le=0.1)
     """The smallest share of `--split` that each pair must serve. That of `949,50,1` is 0.001."""
+
+    def check_columns(self, schema: pa.Schema) -> None:
+        super().check_columns(schema)
+        refuse_splits(schema, "`shuffle` writes Megatron's files for each split.")
 
     def outline(self, batches: Iterator[pa.Table], context: Context) -> bytes:
         digest, lengths = xxhash.xxh3_128(), []
@@ -66,26 +64,11 @@ class Megatron(TokenStream, BundledExport):
                 ids = _narrowed(stretch)
                 file.write(ids.data)
                 lengths.append(stretch.lengths)
-        _write_index(files.create(f"{shard}.idx"), np.concatenate(lengths), ids.dtype)
+        write_index(files.create(f"{shard}.idx"), np.concatenate(lengths), ids.dtype)
 
     def listings(self, files: Sequence[str]) -> Mapping[str, str]:
-        prefixes = sorted(file.removesuffix(".idx") for file in files if file.endswith(".idx"))
-        if broken := next((prefix for prefix in prefixes if prefix.splitlines() != [prefix]), None):
-            raise UsageError(
-                f"data_path.txt cannot list {broken!r}. Choose an output path with no line break."
-            )
-        return {"data_path.txt": "".join(f"{prefix}\n" for prefix in prefixes)}
+        return {"data_path.txt": data_path(files)}
 
 
 def _narrowed(stretch: Stretch) -> NDArray[np.integer]:
-    return stretch.ids.astype("<u2" if stretch.vocab_size < _NARROW_BELOW else "<i4", copy=False)
-
-
-def _write_index(path: Path, lengths: NDArray[np.int64], dtype: np.dtype[np.integer]) -> None:
-    count = len(lengths)
-    byte_offsets = (lengths.cumsum() - lengths) * dtype.itemsize
-    with path.open("wb") as file:
-        file.write(_HEADER.pack(b"MMIDIDX\0\0", 1, _TYPE_CODES[dtype.name], count, count + 1))
-        file.write(lengths.astype("<i4").data)
-        file.write(byte_offsets.astype("<i8").data)
-        file.write(np.arange(count + 1, dtype="<i8").data)
+    return stretch.ids.astype(id_type(stretch.vocab_size), copy=False)

@@ -10,6 +10,7 @@ from pydantic import Field
 from transforms.base import Context, Regrouper
 from transforms.columns import identity_of
 from transforms.errors import UsageError
+from transforms.splits import refuse_splits
 from transforms.tokens._stream import TOKENS, Stretch, TokenStream
 
 # The label that PyTorch's cross-entropy leaves out.
@@ -38,6 +39,10 @@ class Pack(TokenStream, Regrouper):
     """The id that fills a shard's last sequence. By default, the end-of-document token."""
 
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
+        refuse_splits(schema, "`shuffle: {format: parquet}` packs each split by itself.")
+        return self.sequence_schema(schema)
+
+    def sequence_schema(self, schema: pa.Schema) -> pa.Schema:
         vocab_size, eod_id = self._vocabulary(schema)
         if self.pad_id is not None and self.pad_id >= vocab_size:
             raise UsageError(f"pad_id is {self.pad_id}, but the vocabulary ends at {vocab_size - 1}.")
@@ -58,14 +63,14 @@ class Pack(TokenStream, Regrouper):
                 context.count("tokens_out", -stretch.added)
                 yield stretch
 
-        for sequences in self._sequences(stretches()):
+        for sequences in self.sequences(stretches()):
             tokens = pc.sum(sequences["token_count"]).as_py()
             context.count("tokens_out", tokens)
             context.count("padding_tokens", len(sequences) * self.sequence_length - tokens)
             context.count("sequences", len(sequences))
             yield sequences
 
-    def _sequences(self, stretches: Iterator[Stretch]) -> Iterator[pa.Table]:
+    def sequences(self, stretches: Iterator[Stretch]) -> Iterator[pa.Table]:
         # What is not yet in a sequence. A document that is partly in one starts before 0.
         ids, starts = np.empty(0, np.int32), np.empty(0, np.int64)
         documents: pa.Table | None = None

@@ -13,6 +13,7 @@ from transforms.columns import LINEAGE, is_list, is_text
 from transforms.composing import SPECIAL_TOKENS
 from transforms.merging import MEMBERS, MEMBERS_TYPE
 from transforms.shared.tokenizer import Tokenizer
+from transforms.splits import split_column
 from transforms.tokens._marked import encode_marked
 
 DOCUMENT_ID = "document_id"
@@ -41,6 +42,8 @@ class Tokenization(Filter):
     """Whether the tokenizer's own marks, such as `<s>` or `[CLS]`, go around each document."""
     doc_id_column: str = DOCUMENT_ID
     """The id column to carry over. The default one may be absent."""
+    keep_columns: list[str] = []
+    """Further columns to carry over. That of `split`, and one that a later `mix` weighs by, always are."""
     none_substitute: str = ""
     """What stands for a null inside a list of texts."""
 
@@ -49,7 +52,8 @@ class Tokenization(Filter):
         return Tokenizer(self.tokenizer, self.revision, self.hf_token, self.add_special_tokens)
 
     def needs(self) -> list[str]:
-        return [self.text_column] + ([] if self.doc_id_column == DOCUMENT_ID else [self.doc_id_column])
+        own_id = [] if self.doc_id_column == DOCUMENT_ID else [self.doc_id_column]
+        return [self.text_column, *own_id, *self.keep_columns]
 
     def reads_as_text(self, data_type: pa.DataType) -> bool:
         return is_text(data_type.value_type if is_list(data_type) else data_type)
@@ -62,7 +66,10 @@ class Tokenization(Filter):
 
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
         full = super().output_schema(schema)
-        names = dict.fromkeys([self.doc_id_column, "document_length", "token_count", MEMBERS, *LINEAGE])
+        kept = [*self.keep_columns, split_column(schema)]
+        names = dict.fromkeys(
+            [self.doc_id_column, "document_length", "token_count", *kept, MEMBERS, *LINEAGE]
+        )
         others = [full.field(name) for name in names if name in full.names and name != "tokens"]
         return pa.schema([full.field("tokens").with_metadata(self._facts()), *others])
 

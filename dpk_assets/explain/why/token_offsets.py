@@ -5,6 +5,7 @@ import struct
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from dpk_assets.explain.output import Output
+from dpk_assets.explain.why import shuffled
 from dpk_assets.explain.why.members import Share, shares
 from dpk_assets.explain.wording import counted
 from resources.graph.record import StepRecord
 from resources.kinds.bundles import BUNDLES_FILE, Bundles
 from resources.store.layout import export_folder, rows_path
 from resources.store.reader import Row
-from transforms.columns import IDENTITY, POSITION, SOURCE
+from transforms.columns import CHUNK, IDENTITY, POSITION, SOURCE
 from transforms.errors import UsageError, did_you_mean
 
 # The start of a Megatron .idx file, of which only the number of sequences is needed. Their lengths follow.
@@ -55,6 +57,10 @@ class Sighting:
 def places(output: Output, step: StepRecord, rows: Mapping[int, tuple[int, Row]]) -> dict[int, Place]:
     """Where a step that gives no documents put these, given the document and parent's row that hold each."""
     own = shares(output, step, {head for head, _ in rows.values()})
+    if shuffled.shuffled_files(output, step):
+        return _shuffled_places(
+            output, step, {doc: own.get(doc, Share(head)) for doc, (head, _) in rows.items()}
+        )
     by_shard: defaultdict[str, dict[int, Share]] = defaultdict(dict)
     for doc, (head, row) in rows.items():
         by_shard[row.shard][doc] = own.get(doc, Share(head))
@@ -74,6 +80,34 @@ def places(output: Output, step: StepRecord, rows: Mapping[int, tuple[int, Row]]
     return found
 
 
+def _shuffled_places(output: Output, step: StepRecord, docs: Mapping[int, Share]) -> dict[int, Place]:
+    heads = {doc: place for doc, *place in shuffled.find(output, step, {s.head for s in docs.values()})}
+    found, width = {}, step.options["sequence_length"]
+    for doc, (head, start, end) in docs.items():
+        if head in heads:
+            file, first, length = heads[head]
+            offset, tokens = first + start, min(end, length) - start
+            rows = offset // width, (offset + max(tokens, 1) - 1) // width, offset % width
+            found[doc] = Place(file, *((None, None, offset) if file.endswith(".bin") else rows), tokens)
+    return found
+
+
+def _in_shuffled(output: Output, step: StepRecord, file: str, number: int) -> dict[int, Sighting]:
+    """`number` counts the tokens of a token file, and the sequences of a table."""
+    order, is_table = shuffled.order_of(output, step, file), not file.endswith(".bin")
+    width, noun = (step.options["sequence_length"], "row") if is_table else (1, "token")
+    start, end = number * width, min((number + 1) * width, int(order.edges[-1]))
+    if start >= end:
+        size = counted(-(-int(order.edges[-1]) // width), noun)
+        raise UsageError(f"{file} has {size}, counted from 0, and so no {noun} {number}.")
+    found = {}
+    for at in range(int(np.searchsorted(order.edges, start, "right")) - 1, np.searchsorted(order.edges, end)):
+        first, last = max(start, int(order.edges[at])), min(end, int(order.edges[at + 1]))
+        place = (number, first - start) if is_table else (None, first)
+        found[int(order.docs[at])] = Sighting(file, *place, last - first, first - int(order.edges[at]))
+    return found
+
+
 @dataclass(frozen=True)
 class _Stretch:
     """A shard's sequences in a token file."""
@@ -85,7 +119,7 @@ class _Stretch:
 
 def _stretches(output: Output, step: StepRecord) -> dict[str, _Stretch]:
     """By shard, for those that are up to date in a token file."""
-    if not step.is_export:
+    if not step.is_export or shuffled.shuffled_files(output, step):
         return {}
     results, folder = output.results[step.name], export_folder(step.name)
     # A shard that has a pair of its own.
@@ -155,6 +189,8 @@ def sightings(output: Output, pattern: str) -> dict[int, Sighting]:
     if len(named) > 1:
         raise UsageError(f"'{name}' may be {' or '.join(named)}. Name one of them.")
     step, shards = targets[named[0]]
+    if step.is_export and not shards:
+        return _by_member(output, step, _in_shuffled(output, step, named[0], number))
     if step.is_export:
         return _by_member(output, step, _at_token(output, step, named[0], shards, number))
     left = number
@@ -192,6 +228,7 @@ def _targets(output: Output) -> dict[str, tuple[StepRecord, list[str]]]:
         # In the order in which readers of the whole folder take its files.
         shards = sorted(output.rows(step).shards, key=lambda shard: f"{shard}.parquet")
         if step.is_export:
+            targets |= {file: (step, []) for file in shuffled.shuffled_files(output, step)}
             for shard, stretch in _stretches(output, step).items():
                 targets.setdefault(stretch.file, (step, []))[1].append(shard)
                 targets[f"{export_folder(step.name)}/{shard}.bin"] = step, [shard]
@@ -222,18 +259,20 @@ def _at_token(
         if 0 <= (within := number - stretches[shard].first) < stretches[shard].count:
             row = output.rows(output.steps[step.parent or ""]).at(shard, within, IDENTITY.names)
             seen = Sighting(stretch.file, None, start + offset, 1, start + offset - int(edges[number]))
-            return {output.ranking.doc(row[SOURCE], row[POSITION]): seen}
+            return {_doc(output, row): seen}
     raise UsageError(f"That part of {name} is out of date. `dpk run` brings it up to date.")
+
+
+def _doc(output: Output, row: Mapping[str, Any]) -> int:
+    return output.ranking.doc(row[SOURCE], row[POSITION], row.get(CHUNK))
 
 
 def _at_row(output: Output, step: StepRecord, shard: str, number: int) -> dict[int, Sighting]:
     file, rows = rows_path(step.name, shard), output.rows(step)
     if step.gives_documents:
         row = rows.at(shard, number, IDENTITY.names)
-        return {output.ranking.doc(row[SOURCE], row[POSITION]): Sighting(file, number)}
+        return {_doc(output, row): Sighting(file, number)}
     return {
-        output.ranking.doc(piece[SOURCE], piece[POSITION]): Sighting(
-            file, number, piece["start"], piece["length"], piece["document_offset"]
-        )
+        _doc(output, piece): Sighting(file, number, piece["start"], piece["length"], piece["document_offset"])
         for piece in rows.at(shard, number, ["documents"])["documents"]
     }

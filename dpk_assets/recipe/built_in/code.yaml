@@ -33,7 +33,10 @@ steps:
   - fdedup: {jaccard_similarity_threshold: 0.7, shingle_option: code, prefer: [license_class = permissive]}
   - decontaminate
   - filter: {criteria_list: []}  # For criteria of your own.
+  - split: {when: split, by: repo_name}
   - tokenization
+  - publish: {after: split, when: publish}
   - profiler: {after: filter}
   - attribution: {after: filter}
-  - megatron: {after: tokenization}
+  - megatron: {after: tokenization, unless: split}
+  - shuffle: {after: tokenization, when: [split, shuffle]}

@@ -39,6 +39,9 @@ steps:
   - ededup
   - fdedup
   - filter: {criteria_list: []} # for your own criteria
+  - split: {when: split}
   - tokenization
+  - publish: {after: split, when: publish}
   - profiler: {after: filter}
-  - megatron: {after: tokenization}
+  - megatron: {after: tokenization, unless: split}
+  - shuffle: {after: tokenization, when: [split, shuffle]}

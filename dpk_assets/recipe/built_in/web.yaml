@@ -17,4 +17,7 @@ steps:
   - paragraph_dedup
   - substring_dedup
   - filter: {as: pages, criteria_list: []}  # For criteria of your own.
+  - split: {when: split}
   - tokenization
+  - publish: {after: split, when: publish}
+  - shuffle: {when: [split, shuffle]}
