@@ -16,7 +16,7 @@ _ANNOUNCEMENT = re.compile(
     rb"(?:[\W_]{1,4}(?:number|no|me|us|at|on|is)){0,3}[\W_]{0,8}$"
 )
 _TELLING_FORM = re.compile(
-    rb"\(?\+[1-9]\d{0,2}[ ()-][\d ()/-]{7,20}"
+    rb"\(?\+[1-9]\d{0,2}[ ()-][\d ()/-]{7,20}|\+[1-9]\d{9,14}"
     rb"|(?:1[ -])?(?:\([2-9]\d\d\) ?|[2-9]\d\d-)[2-9]\d\d-\d{4}"  # North American.
 )
 _DATE = re.compile(rb"(?:(?:19|20)\d\d[./-]\d\d?[./-]\d\d?|\d\d?[./-]\d\d?[./-](?:19|20)\d\d)(?: \d\d?)?")

@@ -5,7 +5,7 @@ from transforms.screening.pii_redactor import PiiRedactor
 
 # The card networks' test numbers, and telephone numbers that are kept for fiction.
 CARDS = ["4111 1111 1111 1111", "5555-5555-5555-4444", "378282246310005", "3782 822463 10005"]
-PHONES = ["+44 20 7946 0958", "+1 (202) 555-0143", "(202) 555-0143", "202-555-0143"]
+PHONES = ["+12025550143", "+44 20 7946 0958", "+1 (202) 555-0143", "(202) 555-0143", "202-555-0143"]
 
 
 def redacted(text, **options):
