@@ -1,25 +1,22 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from math import ceil
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
-from numpy.typing import NDArray
 from pydantic import ByteSize, Field
 
 from transforms.base import Context
-from transforms.columns import SOURCE, is_list, is_text
+from transforms.columns import SOURCE, is_text
 from transforms.errors import UsageError
 from transforms.export import Asset, CorpusExport, Files
 from transforms.mixing._card import NO_LICENSE, UNKNOWN, Contents, card
+from transforms.mixing._parquet_files import ROW_GROUP_BYTES, row_sizes, write_file
 from transforms.splits import split_column, splits_of
 
 CREDITS = ("license", "license_copyright", "license_header")
 USUAL_COLUMNS = ("url", "repo_name", "repo_path", "lang", "programming_language", *CREDITS)
-ROW_GROUP_BYTES = 32 << 20
 
 
 class Publish(CorpusExport):
@@ -77,7 +74,7 @@ class Publish(CorpusExport):
             groups = _row_groups((batch.select(names) for batch in batches), size, count)
             for number, tables in groupby(groups, lambda group: group[0]):
                 path = files.create(f"data/{side}-{number:05d}-of-{count:05d}.parquet")
-                _write_file(path, schema, (table for _, table in tables))
+                write_file(path, schema, (table for _, table in tables))
             context.count(f"documents_{side}", contents.splits.documents[side])
         if left_out := [n for n in CREDITS if n in asset.schema.names and n not in names]:
             context.note(f"The export lacks {', '.join(left_out)}. Most licences ask for that credit.")
@@ -92,7 +89,7 @@ class Publish(CorpusExport):
             if name in asset.schema.names and is_text(asset.schema.field(name).type)
         ]
         for batch in asset.batches([*names, *split, *known]):
-            sizes = pa.array(_sizes(batch.select(names)))
+            sizes = pa.array(row_sizes(batch.select(names)))
             values = {
                 name: batch[name] if name in known else pa.nulls(len(batch), pa.string())
                 for name in described
@@ -114,25 +111,6 @@ class Publish(CorpusExport):
         return contents
 
 
-def _sizes(table: pa.Table) -> NDArray[np.int64]:
-    """Each row's bytes, from its values alone, so that no batch has a say in where a file ends."""
-    return np.maximum(
-        1, sum((_bytes(column.combine_chunks()) for column in table.columns), np.zeros(len(table), np.int64))
-    )
-
-
-def _bytes(values: pa.Array) -> NDArray[np.int64]:
-    kind = values.type
-    if is_text(kind) or pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-        return np.asarray(pc.binary_length(values).fill_null(0), np.int64)
-    if pa.types.is_struct(kind):
-        return sum(map(_bytes, values.flatten()), np.zeros(len(values), np.int64))
-    if is_list(kind) or pa.types.is_fixed_size_list(kind):
-        ends = np.append(0, np.asarray(pc.list_value_length(values).fill_null(0), np.int64).cumsum())
-        return np.diff(np.append(0, _bytes(values.flatten()).cumsum())[ends])
-    return np.full(len(values), kind.bit_width // 8 if pa.types.is_primitive(kind) else 8, np.int64)
-
-
 def _row_groups(batches: Iterator[pa.Table], size: int, files: int) -> Iterator[tuple[int, pa.Table]]:
     """Each with the number of its file. A row lies in the share of the bytes in which it starts."""
     per_file, start = ceil(size / files / ROW_GROUP_BYTES), 0
@@ -140,7 +118,7 @@ def _row_groups(batches: Iterator[pa.Table], size: int, files: int) -> Iterator[
     def pieces() -> Iterator[tuple[int, pa.Table]]:
         nonlocal start
         for batch in filter(len, batches):
-            sizes = _sizes(batch)
+            sizes = row_sizes(batch)
             places = (start + sizes.cumsum() - sizes) // ceil(size / files / per_file)
             for place, first, rows in zip(
                 *np.unique(places, return_index=True, return_counts=True), strict=True
@@ -150,9 +128,3 @@ def _row_groups(batches: Iterator[pa.Table], size: int, files: int) -> Iterator[
 
     for place, group in groupby(pieces(), lambda piece: piece[0]):
         yield place // per_file, pa.concat_tables(table for _, table in group).combine_chunks()
-
-
-def _write_file(path: Path, schema: pa.Schema, groups: Iterator[pa.Table]) -> None:
-    with pq.ParquetWriter(path, schema, compression="zstd", write_page_index=True) as writer:
-        for group in groups:
-            writer.write_table(group)

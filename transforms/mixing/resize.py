@@ -9,7 +9,7 @@ from pydantic import PositiveFloat, PositiveInt, field_validator, model_validato
 
 from transforms.base import Context
 from transforms.export import Asset, CorpusExport, Files
-from transforms.mixing.publish import ROW_GROUP_BYTES, _sizes, _write_file
+from transforms.mixing._parquet_files import ROW_GROUP_BYTES, row_sizes, write_file
 
 _USUAL_COMPRESSION = 2
 
@@ -47,7 +47,7 @@ class Resize(CorpusExport):
                 pa.concat_tables(piece[2] for piece in group).combine_chunks()
                 for _, group in groupby(pieces, itemgetter(1))
             )
-            _write_file(files.create(f"part-{number:05d}.parquet"), asset.schema, groups)
+            write_file(files.create(f"part-{number:05d}.parquet"), asset.schema, groups)
             context.count("files")
 
     def _pieces(self, batches: Iterator[pa.Table]) -> Iterator[tuple[int, int, pa.Table]]:
@@ -58,7 +58,7 @@ class Resize(CorpusExport):
         file = rows = size = 0
         for batch in batches:
             places, start = [], 0
-            for row_size in _sizes(batch).tolist():
+            for row_size in row_sizes(batch).tolist():
                 if rows and (rows >= most_rows or size + row_size > most_bytes):
                     file, rows, size = file + 1, 0, 0
                 places.append((file, size // ROW_GROUP_BYTES))
