@@ -75,8 +75,8 @@ def test_a_parcel_gives_the_same_steps_elsewhere(recipe, tmp_path):
     elif recipe == "data_juicer":
         recipe = {"process": [{"text_length_filter": {"min_len": 3}}], "export_path": "a/b.jsonl"}
     here = bind(recipe, "i", "o")
-    there = bind(unpack(pack(here), tmp_path), "i", "o")
-    assert there.name == here.name
+    there = bind(unpack(pack(here), tmp_path), here.inputs.get(""), "o")
+    assert (there.name, there.inputs) == (here.name, here.inputs)
     assert [(s.name, s.parent, s.identity) for s in there.steps] == [
         (s.name, s.parent, s.identity) for s in here.steps
     ]

@@ -55,7 +55,14 @@ def write_pages(folder):
     (folder / "near.warc").write_bytes(response(url(99), near_copy))
 
 
+def write_both(folder):
+    (folder / "web").mkdir()
+    write_repositories(folder / "code")
+    write_pages(folder / "web")
+
+
 INPUTS = {
+    "mix": write_both,
     "code": write_repositories,
     "repos": write_repositories,
     "language": lambda folder: write_prose(folder, 200),
@@ -63,6 +70,7 @@ INPUTS = {
     "web": write_pages,
 }
 OPTIONS = {recipe: {"lang_id.model_url": LID_176} for recipe in ("language", "web")}
+OPTIONS["mix"] = {"web_lang_id.model_url": LID_176, "split.validation": 0.1, "publish.name": "Both"}
 
 
 def test_no_built_in_recipe_is_left_out():
@@ -82,7 +90,8 @@ def references(tmp_path_factory):
 
 
 def exported(output):
-    return {path.relative_to(output): path.read_bytes() for path in output.glob("export/**/*.parquet")}
+    files = [*output.glob("export/**/*.parquet"), *output.glob("export/shuffle/*.bin")]
+    return {path.relative_to(output): path.read_bytes() for path in files}
 
 
 @pytest.mark.parametrize("recipe", INPUTS)
