@@ -49,7 +49,7 @@ class InputAnnotator(CorpusFilter):
         return pl.DataFrame(pa.table(columns | {DOC: docs}))
 
     def decide(self, corpus: Corpus) -> PartitionedTable:
-        return corpus.group(corpus.keys, SOURCE, self.conclude_each)
+        return corpus.group(corpus.affected(SOURCE), SOURCE, self.conclude_each)
 
     def conclude_each(self, bucket: Bucket) -> pl.DataFrame:
         keys = bucket.collect().sort(DOC)

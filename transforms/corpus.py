@@ -54,6 +54,14 @@ class Corpus(Protocol):
     @property
     def keys(self) -> PartitionedTable: ...
 
+    def affected(self, by: str) -> PartitionedTable:
+        """A filter's `keys`, less those of documents that an update cannot bear on. These keep their fate.
+
+        `by` is a key column of integers or strings. Either each document has one key row, and only those
+        with the same `by` bear on it. Or the last round is `settle`, each group is connected by shared
+        values of `by`, and it would form just so from its own keys alone.
+        """
+
     def group(self, table: PartitionedTable, by: str, reduce: Reduce) -> PartitionedTable:
         """Bring rows with equal `by` into one bucket, and reduce each bucket."""
 

@@ -66,8 +66,10 @@ class _Placer:
         fill = self.shard_size
         if (spread := min(spare // 2, total // SMALLEST_SPREAD_BYTES)) > 1:
             fill = min(fill, -(-total // spread))
+        # All that a pack holds is redone with it, so a heavy one stays closed while there are spare shards.
+        heaviest = min(fill, max(total, SMALLEST_SPREAD_BYTES // 4)) if spare > 0 else fill
         open_packs = sorted(
-            (p for p in self.catalog.packs if p in self.weights and self.weights[p] < fill),
+            (p for p in self.catalog.packs if p in self.weights and self.weights[p] < heaviest),
             key=self.weights.__getitem__,
         )
         numbers = (f"{self.prefix}pack-{number:05d}" for number in count())

@@ -9,17 +9,18 @@ import pyarrow.compute as pc
 
 from resources.kinds.kind import Kind
 from resources.kinds.shard import judge_shard
-from resources.planning.dependencies import OWN, Place, Product, Shape, all_shards, same_shard
+from resources.planning.dependencies import CORPUS, OWN, Place, Product, Shape, all_shards, same_shard
 from resources.shuffle.driver import open_rounds
 from resources.shuffle.partitioner import StoredBucket
-from resources.shuffle.settled import GROUP_DIGESTS, digests_and_standing_decisions
+from resources.shuffle.settled import Carryover
 from resources.shuffle.tasks import write_keys
+from resources.shuffle.updates import TIES
 from resources.store.identity import Ranking
-from resources.store.layout import decisions_path, group_digests_path
-from resources.store.manifest import Stage
+from resources.store.layout import decisions_path, ties_path
+from resources.store.manifest import Manifest, Stage
 from resources.store.tables import read_table
 from resources.tasks.driver import Driver, Tasks
-from resources.tasks.setup import UnitContext
+from resources.tasks.setup import UnitContext, UnitTask
 from transforms.base import Verdict
 from transforms.casts import as_array
 from transforms.columns import is_list
@@ -37,39 +38,66 @@ class CorpusKind(Kind):
         stages = {
             Stage.KEYS: own,
             Stage.DECISIONS: own
+            | same_shard(place.name, stage=Stage.KEYS, cause="keys")
             | all_shards(*((step, Stage.SHARD) for step in read), (place.name, Stage.KEYS)),
             Stage.SHARD: own | same_shard(place.name, stage=Stage.DECISIONS, cause="decisions"),
         }
         return Shape(Product.DOCUMENTS, stages)
 
     def run(self, driver: Driver, stage: Stage, tasks: Tasks) -> None:
-        start = time.perf_counter()
-        if stage is not Stage.DECISIONS:
-            return driver.run(write_keys if stage is Stage.KEYS else apply_decisions, tasks)
-        with (
-            open_rounds(driver) as rounds,
-            rounds.by_shard(rounds.decide()) as decided,
-            rounds.by_shard(rounds.digested) as digested,
-        ):
-            share = (time.perf_counter() - start) / len(decided)
-            return driver.run(write_decisions, tasks, lambda shard: (decided[shard], digested[shard], share))
+        if stage is Stage.DECISIONS:
+            return decide(driver)
+        return driver.run(write_keys if stage is Stage.KEYS else apply_decisions, tasks)
+
+
+def decide(driver: Driver) -> None:
+    """Stores the decisions that change, and then one record by which all others count as up to date."""
+    start, plan, step = time.perf_counter(), driver.plan, driver.setup.step.name
+    fingerprints = plan.fingerprints(step, Stage.DECISIONS)
+    unchanged = {
+        unit.shard: plan.manifests[unit]
+        for unit, fingerprint in fingerprints.items()
+        if not plan.why_outdated(unit, fingerprint | {CORPUS: None})
+    }
+    changed = {unit.shard for unit in fingerprints} - unchanged.keys()
+    with (
+        open_rounds(driver, changed if plan.is_whole(step, Stage.DECISIONS) else None) as rounds,
+        rounds.by_shard(rounds.decide()) as decided,
+        rounds.by_shard(rounds.digested) as digested,
+    ):
+        tasks = {
+            u: UnitTask(u, made_of, {}) for u, made_of in fingerprints.items() if u.shard in rounds.reached
+        }
+        share = (time.perf_counter() - start) / len(tasks)
+        driver.run(
+            write_decisions,
+            tasks,
+            lambda shard: (
+                decided[shard],
+                rounds.carryover(shard, digested[shard]),
+                unchanged.get(shard),
+                share,
+            ),
+        )
+    if all(isinstance(driver.results[unit], Manifest) for unit in tasks):
+        plan.renew(step, Stage.DECISIONS)
 
 
 def write_decisions(
-    context: UnitContext, bucket: StoredBucket, digested: StoredBucket, seconds: float
+    context: UnitContext, bucket: StoredBucket, carryover: Carryover, earlier: Manifest | None, seconds: float
 ) -> None:
     ledger_fields = map(LEDGER.field, ("reason", "detail", "measure", "value", *_KEPT_NAMES))
     schema = pa.schema([(DOC, pa.int64()), *ledger_fields, *context.transform.decides().items()])
-    digests, decisions = digests_and_standing_decisions(context.setup, context.shard, digested)
+    ties, decisions = carryover.ties_and_standing_decisions(context.step, context.shard)
     if not bucket.is_empty():
         decisions.append(_in_lasting_terms(bucket.collect().to_arrow(), bucket.scratch.ranking, schema))
-    with context.table(group_digests_path(context.step, context.shard), GROUP_DIGESTS) as file:
-        file.write(digests)
+    with context.table(ties_path(context.step, context.shard), TIES) as file:
+        file.write(ties)
     with context.table(decisions_path(context.step, context.shard), schema) as file:
         if decisions:
             file.write(pa.concat_tables(table.cast(schema) for table in decisions).sort_by(DOC))
     file.describe(context.manifest)
-    context.manifest.seconds = seconds
+    context.manifest.seconds, context.earlier = seconds, earlier
 
 
 def _in_lasting_terms(decisions: pa.Table, ranking: Ranking, schema: pa.Schema) -> pa.Table:

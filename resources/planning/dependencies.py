@@ -30,6 +30,8 @@ class Dependency:
 FACT = Dependency(Scope.FACT)
 OWN = {"code": FACT, "options": FACT, "state": FACT}
 """Causes that every stage has."""
+CORPUS = "corpus"
+"""The cause that follows from all shards."""
 
 
 def same_shard(*steps: str, stage: Stage = Stage.SHARD, cause: str = "input") -> dict[str, Dependency]:
@@ -37,7 +39,7 @@ def same_shard(*steps: str, stage: Stage = Stage.SHARD, cause: str = "input") ->
 
 
 def all_shards(*on: tuple[str, Stage], scope: Scope = Scope.ALL_SHARDS) -> dict[str, Dependency]:
-    return {"corpus": Dependency(scope, on)}
+    return {CORPUS: Dependency(scope, on)}
 
 
 class Product(StrEnum):

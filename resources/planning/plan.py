@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 from resources.digests import digest
-from resources.planning.dependencies import Dependency, Scope, Shape
+from resources.planning.dependencies import CORPUS, Dependency, Scope, Shape
 from resources.planning.integrity import OutsideFiles, find_damage
 from resources.storage.inputs import InputFolders
 from resources.store.catalog import Catalog
@@ -23,7 +23,8 @@ CAUSES = {
     "input": "its input changed",
     "schema": "the inputs' columns changed",
     "decisions": "other documents now decide its fate differently",
-    "corpus": "the corpus changed",
+    "keys": "its keys changed",
+    CORPUS: "the corpus changed",
 }
 
 
@@ -48,13 +49,17 @@ class Plan:
         wanted = (
             unit for step in shapes for stage in shapes[step].stages for unit in self.units(step, stage)
         )
-        self.manifests = {unit: self.leftovers.pop(unit) for unit in wanted if unit in self.leftovers}
+        renewals = [Unit(step, Stage.DECISIONS) for step in shapes if Stage.DECISIONS in shapes[step].stages]
+        self.manifests = {u: self.leftovers.pop(u) for u in (*wanted, *renewals) if u in self.leftovers}
         checked = {
             u: m for u, m in self.manifests.items() if inputs or u.stage is shapes[u.step].result_stage
         }
         self._damage = find_damage(store, checked, thorough=bool(inputs), writer=writer)
         self._outside = OutsideFiles(store, inputs)
         self._stale: dict[tuple[str, Stage], dict[Unit, str]] = {}
+        for unit in renewals:
+            if self.is_whole(unit.step, unit.stage):
+                self._apply_renewal(unit)
 
     def units(self, step: str, stage: Stage) -> list[Unit]:
         shards = [WHOLE] if stage is Stage.WHOLE else self.shards_of(step, stage)
@@ -99,6 +104,28 @@ class Plan:
     def discard(self, unit: Unit, *, everywhere: bool = False) -> None:
         self._store.discard(unit, self.manifests.pop(unit), everywhere=everywhere)
         self._stale.clear()
+
+    def renew(self, step: str, stage: Stage) -> None:
+        """Notes in one manifest that all of a stage's units, as they are, suit today's corpus."""
+        corpus = self._digests(step, CORPUS, self.shapes[step].stages[stage][CORPUS])(WHOLE)
+        unit, renewal = Unit(step, stage), Manifest(fingerprint={CORPUS: corpus or ""})
+        renewal.digest = self._digest_of_all(step, stage)
+        self._store.save_manifest(unit, renewal)
+        self.record(unit, renewal)
+        self._apply_renewal(unit)
+
+    def is_whole(self, step: str, stage: Stage) -> bool:
+        """Whether the stage's results are just those that were last renewed: none lost, none newer."""
+        renewal = self.finished(Unit(step, stage))
+        return renewal is not None and renewal.digest == self._digest_of_all(step, stage)
+
+    def _digest_of_all(self, step: str, stage: Stage) -> str:
+        results = self.results(step, stage).items()
+        return digest({shard: [m.fingerprint | {CORPUS: ""}, m.checksums()] for shard, m in results})
+
+    def _apply_renewal(self, unit: Unit) -> None:
+        for manifest in self.results(unit.step, unit.stage).values():
+            manifest.fingerprint |= self.manifests[unit].fingerprint
 
     def fingerprints(self, step: str, stage: Stage) -> dict[Unit, Fingerprint]:
         """What each unit would be made from, if it were made now."""

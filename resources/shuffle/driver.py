@@ -1,7 +1,7 @@
 """The driver's side of a corpus-wide step. It sees file names and sizes, never rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from itertools import count
@@ -14,10 +14,11 @@ import pyarrow.parquet as pq
 from resources.digests import digest
 from resources.runtimes.base import Task
 from resources.shuffle.partitioner import Dealt, Partitioner, Scratch, ShuffleFile, StoredBucket, StoredTable
-from resources.shuffle.settled import ShardState, digest_groups, recall_shard, unsettled
+from resources.shuffle.settled import Carryover, ShardState, digest_groups, recall_shard, unsettled
 from resources.shuffle.tasks import Callback, reduce_bucket, sort_chunk, visit_shard
+from resources.shuffle.updates import TIE, Search
 from resources.store.identity import pieces_table
-from resources.store.layout import TEMPORARY, group_digests_path, keys_path
+from resources.store.layout import TEMPORARY, keys_path, ties_path
 from resources.store.manifest import Stage
 from resources.tasks.driver import Driver
 from transforms.corpus import BUCKET, DOC, CorpusTransform, PartitionedTable
@@ -25,19 +26,22 @@ from transforms.frames import pl
 
 SMALLEST_BUCKET_BYTES, LARGEST_BUCKET_BYTES = 64 << 10, 128 << 20
 """Between these, a bucket is about as large as a shard."""
+MOST_CHANGED_KEYS = 64 << 20
+"""Each worker holds their hashes. An update with more, or with over half of all keys, shuffles everything."""
 
 Ways = dict[int, list[ShuffleFile]]
 
 
 @contextmanager
-def open_rounds(driver: Driver) -> Iterator["Rounds"]:
+def open_rounds(driver: Driver, changed: Collection[str] | None = None) -> Iterator["Rounds"]:
+    """`changed` names the shards that differ from those of the stored decisions, if these are whole."""
     shape = driver.setup.step.shape
     scratch = Scratch(driver.setup.store.folder, f"{TEMPORARY}/{uuid4().hex}", shape.packing)
     try:
         with scratch.folder.staging(scratch.prefix) as staged:
             pq.write_table(pieces_table(driver.plan.catalog, shape.readers, shape.reference), staged)
             scratch.folder.publish(staged, scratch.ranking_path, durable=False)
-        yield Rounds(driver, scratch)
+        yield Rounds(driver, scratch, changed)
     finally:
         scratch.folder.clear(scratch.prefix)
 
@@ -45,19 +49,55 @@ def open_rounds(driver: Driver) -> Iterator["Rounds"]:
 class Rounds:
     """The `Corpus` that a transform's `decide` is given."""
 
-    def __init__(self, driver: Driver, scratch: Scratch) -> None:
+    def __init__(self, driver: Driver, scratch: Scratch, changed: Collection[str] | None = None) -> None:
         self.scratch, self.digested, self._names = scratch, StoredTable([]), map(str, count())
         self._driver, self._setup, self._step = driver, driver.setup, driver.setup.step.name
         self._bucket_bytes = min(max(driver.shard_size, SMALLEST_BUCKET_BYTES), LARGEST_BUCKET_BYTES)
         self._keys = driver.plan.results(self._step, Stage.KEYS)
-        files = (
-            ShuffleFile(keys_path(self._step, s), m.rows_out, m.bytes_out, True)
-            for s, m in self._keys.items()
-        )
-        self.keys = StoredTable([file for file in files if file.rows])
+        self._files = {
+            shard: ShuffleFile(keys_path(self._step, shard), made.rows_out, made.bytes_out, True)
+            for shard, made in self._keys.items()
+        }
+        self.keys = StoredTable([file for file in self._files.values() if file.rows])
+        self.reached = set(self._keys)
+        """The shards whose decisions may have changed."""
+        self._changed, self._has_settled = changed, False
+        self._search: Search | None = None
+        self._affected_ties: ShuffleFile | None = None
 
     def decide(self) -> PartitionedTable:
         return cast(CorpusTransform, self._setup.step.transform).decide(self)
+
+    def affected(self, by: str) -> StoredTable:
+        search = self._search = Search(self.scratch, self._step, by)
+        changed = sorted(self._changed or ())
+        new = StoredTable([file for shard in changed if (file := self._files[shard]).rows])
+        if not changed or new.rows > min(self.keys.rows // 2, MOST_CHANGED_KEYS):
+            return self.keys
+        self.reached = set(changed)
+        others = {
+            file: shard for shard, file in self._files.items() if file.rows and shard not in self.reached
+        }
+        portions = [{others[file]: file for file in files} for files in self._portions([*others])]
+
+        def over(function: Callable[[Any], Any], tasks: Iterable[tuple[Any, ...]]) -> list[Any]:
+            return self._driver.map(function, [(next(self._names), *task) for task in tasks])
+
+        decided = self._driver.plan.results(self._step, Stage.DECISIONS)
+        found = over(search.earlier_ties, [([shard],) for shard in changed if shard in decided])
+        for new_keys in over(search.gather, [(by, new.chunks)] if new.rows else []):
+            found += over(partial(search.ties_met, new_keys), zip(portions))
+        if not any(found):
+            return new
+        (self._affected_ties,) = over(search.gather, [(TIE, [*filter(None, found)])])
+        assert self._affected_ties
+        tied = over(partial(search.keys_tied, self._affected_ties), zip(portions))
+        self.reached.update(shard for _, shards in tied for shard in shards)
+        return StoredTable([*new.chunks, *(file for file, _ in tied if file)])
+
+    def carryover(self, shard: str, digested: StoredBucket) -> Carryover:
+        ties = None if shard in (self._changed or ()) else self._affected_ties
+        return Carryover(digested, self._files[shard], self._search, not self._has_settled, ties)
 
     def collect(self, table: PartitionedTable) -> "pl.DataFrame":
         return StoredBucket(self.scratch, _stored(table).chunks).collect()
@@ -86,6 +126,7 @@ class Rounds:
     def settle(
         self, table: PartitionedTable, by: str, look: Callable[..., Any], reduce: Callable[..., Any]
     ) -> StoredTable:
+        self._has_settled = True
         if not table.rows:
             return StoredTable([])
         states = self._shard_states()
@@ -119,7 +160,7 @@ class Rounds:
 
     def _shard_states(self) -> dict[str, ShardState]:
         decided = self._driver.plan.results(self._step, Stage.DECISIONS)
-        kept = {shard for shard, m in decided.items() if group_digests_path(self._step, shard) in m.files}
+        kept = {shard for shard, m in decided.items() if ties_path(self._step, shard) in m.files}
         return {
             shard: ShardState(int(digest([made.fingerprint, made.digest])[:16], 16), shard in kept)
             for shard, made in self._keys.items()

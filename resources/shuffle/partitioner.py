@@ -128,7 +128,8 @@ class StoredBucket:
         return not self.chunks
 
 
-def read_chunk(folder: Folder, chunk: ShuffleFile) -> Iterator[pa.RecordBatch]:
+def read_chunk(folder: Folder, chunk: ShuffleFile, columns: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
+    """Of a whole file, only `columns` are read, if any are named."""
     options = pa.ipc.IpcReadOptions(use_threads=False)
     with folder.open_arrow(chunk.path) as source:
         for length, offset in chunk.stretches:
@@ -136,6 +137,9 @@ def read_chunk(folder: Folder, chunk: ShuffleFile) -> Iterator[pa.RecordBatch]:
             yield from pa.ipc.open_stream(source.read_buffer(length), options=options)
         if not chunk.stretches:
             file = pa.ipc.open_file(source, options=options)
+            if columns:
+                options.included_fields = [*map(file.schema.get_field_index, columns)]
+                file = pa.ipc.open_file(source, options=options)
             yield from filter(len, map(file.get_batch, range(file.num_record_batches)))
 
 

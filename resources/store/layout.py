@@ -46,8 +46,8 @@ def decisions_path(step: str, shard: str) -> str:
     return f"_meta/index/{step}/decisions/{shard}.parquet"
 
 
-def group_digests_path(step: str, shard: str) -> str:
-    return f"_meta/index/{step}/group_digests/{shard}.parquet"
+def ties_path(step: str, shard: str) -> str:
+    return f"_meta/index/{step}/ties/{shard}.parquet"
 
 
 def order_path(step: str, file: str) -> str:

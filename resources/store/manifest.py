@@ -69,6 +69,9 @@ class Manifest(BaseModel):
     """In one, `{name}` stands for that count of `stats`, which `total` fills in."""
     seconds: float = 0
 
+    def checksums(self) -> dict[str, str]:
+        return {path: file.checksum for path, file in self.files.items()}
+
     def locations(self) -> list[str]:
         """Its files: relative to the output folder, or in full if they lie elsewhere."""
         return [f"{self.folder}/{path}" if self.folder else path for path in self.files]

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 from resources.digests import RowsDigest
 from resources.storage import Folder
 from resources.store.manifest import Manifest
-from transforms.columns import BATCH_BYTES, BATCH_ROWS, is_text
+from transforms.columns import BATCH_BYTES, BATCH_ROWS, is_list, is_text
 
 # Longer values hardly repeat, and nobody looks rows up by them.
 SHORT_VALUE_BYTES = 200
@@ -83,11 +83,13 @@ class TableWriter:
             if not pa.types.is_nested(column.type)
             and sample[column.name].nbytes <= SHORT_VALUE_BYTES * len(sample)
         ]
+        lists = (column for column in self._schema if is_list(column.type))
+        ids = [f"{c.name}.list.element" for c in lists if pa.types.is_integer(c.type.value_type)]
         return pq.ParquetWriter(
             self._path,
             self._schema,
             compression="zstd",
             compression_level=1,
-            use_dictionary=[c.name for c in short if is_text(c.type) and _repeats(sample[c.name])],
+            use_dictionary=[*ids, *(c.name for c in short if is_text(c.type) and _repeats(sample[c.name]))],
             write_statistics=[column.name for column in short],
         )

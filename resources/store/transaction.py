@@ -18,6 +18,8 @@ class Transaction(ExitStack):
         super().__init__()
         self._store, self._unit, self._elsewhere = store, unit, elsewhere
         self.staged: dict[str, Path] = {}
+        self.earlier: Manifest | None = None
+        """An intact result that stays, with nothing written, if the new files are the same."""
 
     def create(self, path: str) -> Path:
         """A local path at which to write what will be the store's file `path`."""
@@ -27,7 +29,10 @@ class Transaction(ExitStack):
 
     def commit(self, manifest: Manifest) -> Manifest:
         store, unit = self._store, self._unit
-        old, checksums = store.manifest(unit), {path: file_checksum(at) for path, at in self.staged.items()}
+        checksums = {path: file_checksum(at) for path, at in self.staged.items()}
+        if self.earlier and self.earlier.checksums() == checksums:
+            return self.earlier
+        old = store.manifest(unit)
         manifest.digest = manifest.digest or digest(checksums)
         manifest.folder = self._elsewhere
         folder = store.folder_of(manifest)

@@ -201,3 +201,16 @@ def test_what_a_reference_holds_goes_and_the_reference_stays_out(tmp_path, prefe
     write_texts(tmp_path / "old/z.jsonl", [words(200)], "text")
     build(steps, tmp_path / "in", tmp_path / "out")
     assert documents(tmp_path / "out", "fdedup") == [("new.jsonl", words(0)), ("new.jsonl", words(101))]
+
+
+@pytest.mark.parametrize("few", [24, 1], ids=["a small group", "a large one"])
+def test_a_near_duplicate_within_the_reference_still_removes_others(tmp_path, monkeypatch, few):
+    monkeypatch.setattr("transforms.dedup._matching.FEW", few)
+    write_texts(tmp_path / "old/z.jsonl", [words(0), words(4)])
+    write_texts(tmp_path / "in/new.jsonl", [words(8)])
+    build(
+        {"steps": ["documents", {"fdedup": {"against": str(tmp_path / "old")}}]},
+        tmp_path / "in",
+        tmp_path / "out",
+    )
+    assert ledger(tmp_path / "out", "fdedup")["kept_position"].to_pylist() == [1]

@@ -18,7 +18,7 @@ from transforms.dedup._shingles import Hashes
 from transforms.dedup._union_find import Nodes
 from transforms.jit import kernel
 
-NO_MATCH, CUT_SHORT = -1, -2
+NO_MATCH, CUT_SHORT, STAYS = -1, -2, -3
 FEW = 24
 """In a group of up to this many, a document is compared with every kept one."""
 
@@ -33,10 +33,15 @@ Similarities = NDArray[np.float64]
 
 
 def match_groups(
-    shingles: Hashes, spans: Nodes, group_sizes: Nodes, threshold: float, most_comparisons: int
+    shingles: Hashes,
+    spans: Nodes,
+    group_sizes: Nodes,
+    stays: NDArray[np.bool_],
+    threshold: float,
+    most_comparisons: int,
 ) -> tuple[Nodes, Similarities]:
     """`spans` has each document's start and size in `shingles`, group after group. Matches are its rows."""
-    matches, similarities = np.full(len(spans), NO_MATCH), np.zeros(len(spans))
+    matches, similarities = np.where(stays, STAYS, NO_MATCH), np.zeros(len(spans))
     groups = np.column_stack([group_sizes.cumsum() - group_sizes, group_sizes.cumsum()])
     is_small = group_sizes <= min(FEW, most_comparisons + 1)
     zeros, shingles = _mapped_zeros if isinstance(shingles, np.memmap) else np.zeros, np.asarray(shingles)
@@ -90,7 +95,7 @@ def _match_small(
     for group in range(len(groups)):
         for doc in range(groups[group, 0], groups[group, 1]):
             for kept in range(groups[group, 0], doc):
-                if matches[kept] < 0:
+                if matches[kept] < 0 and matches[doc] != STAYS:
                     similarity = _jaccard(shingles, spans, doc, kept, threshold)
                     if similarity >= threshold:
                         matches[doc], values[doc] = kept, similarity
@@ -152,7 +157,7 @@ def _match_large(
             # If the two share nothing before this shingle, a larger document cannot reach the threshold.
             largest = (size - at) * (1 + threshold) / threshold - size + _ROUNDING
             posting, check = np.int64(heads[ordered[at] >> shift]), np.int32(ordered[at])
-            while posting and matches[doc] != CUT_SHORT:
+            while posting and matches[doc] == NO_MATCH:
                 kept, steps_left = postings[posting, _DOC], steps_left - 1
                 fits = spans[kept, 1] <= largest
                 is_new = fits and postings[posting, _CHECK] == check and met_by[kept] != doc

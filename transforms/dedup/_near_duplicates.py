@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 import numpy as np
 import polars as pl
 
-from transforms.corpus import DOC, KEPT, Bucket
+from transforms.corpus import DOC, IS_REFERENCE, KEPT, Bucket
 from transforms.dedup._bits import count_bits
 from transforms.dedup._groups import GROUP, OTHER
 from transforms.dedup._matching import CUT_SHORT, match_groups
@@ -57,7 +57,8 @@ def walk_groups(
     rows = best_first(rows.with_columns(start=pl.col("size").cum_sum() - pl.col("size")), GROUP)
     spans = np.column_stack([rows["start"].to_numpy(), rows["size"].to_numpy()])
     sizes = rows[GROUP].rle().struct.field("len").to_numpy().astype(np.int64)
-    matches, similarities = match_groups(shingles, spans, sizes, threshold, most_comparisons)
+    stays = rows[IS_REFERENCE].to_numpy() if IS_REFERENCE in rows.columns else np.zeros(len(rows), bool)
+    matches, similarities = match_groups(shingles, spans, sizes, stays, threshold, most_comparisons)
     docs, removed = rows[DOC].to_numpy(), matches >= 0
     found = pl.DataFrame({DOC: docs[removed], KEPT: docs[matches[removed]], "value": similarities[removed]})
     return pl.concat([found, pl.DataFrame({DOC: docs[matches == CUT_SHORT]})], how="diagonal")

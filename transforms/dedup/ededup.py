@@ -59,7 +59,8 @@ class Ededup(Preferring):
         return (data.data[start:end] for start, end in pairwise(offsets.tolist()))
 
     def decide(self, corpus: Corpus) -> PartitionedTable:
-        return corpus.group(corpus.keys, "sha256", self.lesser_copies if self.prefer else self.later_copies)
+        keys = corpus.affected("sha256")
+        return corpus.group(keys, "sha256", self.lesser_copies if self.prefer else self.later_copies)
 
     def later_copies(self, bucket: Bucket) -> Iterator[pl.DataFrame]:
         open_key: list[pl.DataFrame] = []

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from transforms.base import Context, Verdict
-from transforms.corpus import DOC, KEPT, Bucket, Corpus, PartitionedTable
+from transforms.corpus import DOC, IS_REFERENCE, KEPT, Bucket, Corpus, PartitionedTable
 from transforms.dedup._preference import Preferring
 from transforms.frames import pl
 from transforms.shared.characters import UNICODE
@@ -119,7 +119,7 @@ class Fdedup(Preferring):
     def decide(self, corpus: Corpus) -> PartitionedTable:
         from transforms.dedup._groups import GROUP, connected_groups
 
-        candidates = connected_groups(corpus, corpus.group(corpus.keys, "band", self.propose))
+        candidates = connected_groups(corpus, corpus.group(corpus.affected("band"), "band", self.propose))
         return corpus.settle(candidates, GROUP, self.describe, self.verify)
 
     def propose(self, bucket: Bucket) -> Iterator[pl.DataFrame]:
@@ -132,6 +132,8 @@ class Fdedup(Preferring):
 
         hashes, offsets = as_sets(*self._shingles(batch[self.text_column]))
         sets = pa.LargeListArray.from_arrays(offsets, hashes)
+        if self.against:
+            candidates = candidates.with_columns(pl.Series(IS_REFERENCE, batch[IS_REFERENCE]))
         return candidates.with_columns(shingles=pl.Series(sets), **self.ranks(batch))
 
     def verify(self, bucket: Bucket) -> pl.DataFrame:

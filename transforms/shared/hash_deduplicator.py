@@ -52,7 +52,7 @@ class HashDeduplicator(CorpusFilter):
         return [hashlib.md5(text, usedforsecurity=False).hexdigest() for text in encoded]
 
     def decide(self, corpus: Corpus) -> PartitionedTable:
-        return corpus.group(corpus.keys, "key", self.keep_first)
+        return corpus.group(corpus.affected("key"), "key", self.keep_first)
 
     def keep_first(self, bucket: Bucket) -> pl.DataFrame:
         rows = self.judge_keys(bucket.collect()).drop("key")

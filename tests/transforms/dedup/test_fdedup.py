@@ -166,6 +166,6 @@ def test_only_groups_that_changed_are_read_again(tmp_path, monkeypatch):
     assert update() == ("bc", ["cb", "yx"])
     write_texts(tmp_path / "in" / "x.jsonl", [words(502, 606)])
     assert update() == ("xy", ["cb", "yx"])
-    for kind in ("decisions", "group_digests"):
+    for kind in ("decisions", "ties"):
         (tmp_path / "out" / "_meta" / "index" / "fdedup" / kind / "c.parquet").write_bytes(b"damaged")
         assert update() == ("bc", ["cb", "yx"])
