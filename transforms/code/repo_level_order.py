@@ -2,13 +2,13 @@ import posixpath
 import random
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
-from transforms.base import Context, LocalPath, Verdict
+from transforms.base import Context, Verdict
 from transforms.code._file_order import by_folder, dependencies_first
 from transforms.code._imports import imports_of
 from transforms.columns import Values
@@ -18,13 +18,13 @@ from transforms.lacking import lacking_options
 from transforms.merging import Merger
 from transforms.shared.code_markers import FILE_MARKERS, FimMarkers, fim_markers_of, layouts_of
 from transforms.shared.comments import as_comment
-from transforms.shared.tokenizer import Tokenizer
+from transforms.shared.following_tokenizer import FollowsTokenizer
 
 USUAL_RATE = 0.5
 _STORE_OPTIONS = ["store_type", "store_backend_dir", "store_ray_cpus", "store_ray_nworkers", "stage_one_only"]
 
 
-class RepoLevelOrder(Merger):
+class RepoLevelOrder(Merger, FollowsTokenizer):
     """Joins each repository's files into one document, in which a file follows those that it imports.
 
     The tokenizer's special tokens choose the layout: StarCoder2's `<repo_name>` and `<file_sep>`,
@@ -33,8 +33,6 @@ class RepoLevelOrder(Merger):
     `dpk_members` lists the files, and all but the first go to the ledger as `merged`.
     """
 
-    follows: ClassVar = {"tokenization": ("tokenizer", "revision", "hf_token")}
-    operational = frozenset({"hf_token"})
     _lacking = lacking_options(
         output_by_langs="For one language's files alone, put a `filter` before this step.",
         **dict.fromkeys(_STORE_OPTIONS, "Files are grouped in the output folder, with no store to set up."),
@@ -60,12 +58,6 @@ class RepoLevelOrder(Merger):
     and else none."""
     seed: int = 0
     """Each draw follows from it, the repository's name and the file's path."""
-    tokenizer: LocalPath = Field("HuggingFaceTB/SmolLM2-135M", min_length=1)
-    """By default, that of the `tokenization` step below it."""
-    revision: str | None = None
-    """The tokenizer's branch, tag or commit on the Hub."""
-    hf_token: str | None = Field(None, repr=False)
-    """A token for a private or gated tokenizer."""
 
     @model_validator(mode="after")
     def _fit_together(self) -> Self:
@@ -88,12 +80,8 @@ class RepoLevelOrder(Merger):
         return {"layout": self._layout, "fim_markers": " ".join(self._fim[:3]) if self._fim else "none"}
 
     @cached_property
-    def _tokens(self) -> Mapping[str, int]:
-        return Tokenizer(self.tokenizer, self.revision, self.hf_token).added_ids
-
-    @cached_property
     def _layout(self) -> str:
-        possible = [*layouts_of(self._tokens), "comments"]
+        possible = [*layouts_of(self.encoder.added_ids), "comments"]
         if self.layout not in ("auto", *possible):
             missing = " and ".join(FILE_MARKERS[self.layout][:2])
             raise UsageError(
@@ -103,7 +91,7 @@ class RepoLevelOrder(Merger):
 
     @cached_property
     def _fim(self) -> FimMarkers | None:
-        markers = fim_markers_of(self._tokens)
+        markers = fim_markers_of(self.encoder.added_ids)
         if self.fim_rate and not markers:
             raise UsageError(
                 "fim_rate needs a tokenizer with fill-in-the-middle tokens, such as <fim_prefix>. "

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal, Self
 import pyarrow as pa
 from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
-from transforms.base import Context, LocalPath
+from transforms.base import Context
 from transforms.columns import Values
 from transforms.lacking import lacking_options
-from transforms.shared.tokenizer import Tokenizer
+from transforms.shared.following_tokenizer import FollowsTokenizer
 from transforms.splitting import Splitter
 from transforms.text._chunks import TokenChunker, sections
 
@@ -18,7 +18,7 @@ _NO_DOCLING = "Docling's JSON is not read. Export it as Markdown, and use `chunk
 _DOCLING_COLUMNS = ["output_jsonpath_column_name", "output_pageno_column_name", "output_bbox_column_name"]
 
 
-class DocChunk(Splitter):
+class DocChunk(Splitter, FollowsTokenizer):
     """Splits long documents by tokens, or at Markdown headings.
 
     Without an overlap, a document's chunks put together are its text, to the last space. It cuts between
@@ -27,8 +27,6 @@ class DocChunk(Splitter):
     """
 
     aliases: ClassVar = {"content_column_name": "text_column"}
-    follows: ClassVar = {"tokenization": ("tokenizer", "revision", "hf_token")}
-    operational = frozenset({"hf_token"})
     _lacking = lacking_options(
         output_chunk_column_name="Chunks take the place of the text, in its column. `select` renames it.",
         **dict.fromkeys([*_DOCLING_COLUMNS, "dl_min_chunk_len"], _NO_DOCLING),
@@ -42,12 +40,6 @@ class DocChunk(Splitter):
     """The most tokens in a chunk, with marks such as `[CLS]`. `li_markdown` has no limit unless set."""
     chunk_overlap_tokens: NonNegativeInt = 0
     """About how many tokens from the end of a chunk begin the next one too."""
-    tokenizer: LocalPath = Field("HuggingFaceTB/SmolLM2-135M", min_length=1)
-    """A Hub name, a folder or a tokenizer.json. By default, that of the `tokenization` step below it."""
-    revision: str | None = None
-    """The tokenizer's branch, tag or commit on the Hub."""
-    hf_token: str | None = Field(None, repr=False)
-    """A token for a private or gated tokenizer."""
     doc_id_column_name: str = DOCUMENT_ID
     """The column with each document's id, which then holds the chunk's. The default one may be absent."""
     output_source_doc_id_column_name: str = "source_document_id"
@@ -79,11 +71,10 @@ class DocChunk(Splitter):
     def _chunker(self) -> TokenChunker | None:
         if not self.chunk_size_tokens:
             return None
-        tokenizer = Tokenizer(self.tokenizer, self.revision, self.hf_token)
-        return TokenChunker(tokenizer, self.chunk_size_tokens, self.chunk_overlap_tokens)
+        return TokenChunker(self.encoder, self.chunk_size_tokens, self.chunk_overlap_tokens)
 
     def state(self) -> Mapping[str, str]:
-        return self._chunker.tokenizer.state() if self._chunker else {}
+        return self.encoder.state() if self._chunker else {}
 
     def needs(self) -> list[str]:
         return [self.text_column, *({self.doc_id_column_name} - {DOCUMENT_ID})]
