@@ -35,7 +35,7 @@ COMPARED = [
     (["ededup", {"text_length_filter": {"min_len": 30}}], []),
     (
         ["ededup", "whitespace_normalization_mapper", {"text_length_filter": {"max_len": 80}}],
-        ["--shard-size", "10MB"],
+        ["--shard-size", "5MB"],
     ),
 ]
 
@@ -113,7 +113,9 @@ def lines(count: int) -> Path:
             edition, first = divmod(start, len(texts))
             some = texts.slice(first, min(LINES_IN_A_FILE, count - start))
             marked = pc.binary_join_element_wise(some, f"v{edition}", " ")
-            pq.write_table(pa.table({"contents": marked}), folder / f"{start:09}.parquet", compression="zstd")
+            pq.write_table(
+                pa.table({"contents": marked}), folder / f"{start:09}.parquet", row_group_size=25_000
+            )
 
     return corpora.cached(f"lines-{count}", build)
 
@@ -127,6 +129,8 @@ def compared_outputs(documents: int) -> tuple[list[Path], list[int]]:
         _, summary = measure_run(recipe, lines(documents), output, *flags)
         require(summary["documents"]["rows_out"] == documents, f"{output} has not {documents} documents")
         kept.append(summary["text_length_filter"]["rows_out"])
+    shards = [{path.name for path in (output / "documents").iterdir()} for output in outputs]
+    require(len(shards[0]) < len(shards[1]), "the two outputs have the same shards")
     return outputs, kept
 
 

@@ -33,7 +33,7 @@ def numberings(a: Output, b: Output, edited: Collection[str]) -> tuple[Numbering
     runs = [[np.zeros((1, 2), np.int64)] for _ in plain]
     for first in sorted(ranks[source] << PLACE_BITS for source in edited):
         last = first + (1 << PLACE_BITS) - 1
-        for placed in _placed(*(_within(cursor, first, last) for cursor in cursors), first):
+        for placed in _placed([_within(cursor, first, last) for cursor in cursors], first):
             for found, (keys, places) in zip(runs, placed, strict=True):
                 shifts = places - keys
                 found.append(np.c_[keys, shifts][np.diff(shifts, prepend=shifts[:1] - 1) != 0])
@@ -71,13 +71,11 @@ def _within(cursor: Cursor, first: int, last: int) -> Iterator[pl.DataFrame]:
     return (frame.filter(pl.col(KEY) >= first) for frame in cursor.up_to(last))
 
 
-def _placed(
-    a: Iterator[pl.DataFrame], b: Iterator[pl.DataFrame], place: int
-) -> Iterator[list[tuple[Docs, Docs]]]:
+def _placed(sides: list[Iterator[pl.DataFrame]], place: int) -> Iterator[list[tuple[Docs, Docs]]]:
     """For a stretch of each side, its keys and their new places. Partners get the same."""
     held, ended = [no_rows(**_NAMES)] * 2, [False, False]
     while not all(ended):
-        for side, frames in enumerate((a, b)):
+        for side, frames in enumerate(sides):
             while len(held[side]) < 2 * LOOK_AHEAD and not ended[side]:
                 ended[side] = (frame := next(frames, None)) is None
                 held[side] = held[side] if frame is None else held[side].vstack(frame)
