@@ -10,6 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from dpk_assets.explain.diff.hashes import hashed
+from dpk_assets.explain.diff.sides import all_inputs
 from dpk_assets.explain.diff.streams import KEY, PLACE_BITS, Cursor, Numbering, no_rows, windows
 from dpk_assets.explain.output import Output
 from resources.store.identity import Docs
@@ -27,7 +28,7 @@ Pairs = NDArray[np.int64]
 
 
 def numberings(a: Output, b: Output, edited: Collection[str]) -> tuple[Numbering, Numbering]:
-    ranks = {source: rank for rank, source in enumerate(sorted({*a.sources, *b.sources}))}
+    ranks = {source: rank for rank, source in enumerate(all_inputs(a, b))}
     plain = Numbering(a, ranks), Numbering(b, ranks)
     cursors = [_named(numbering, edited) for numbering in plain]
     runs = [[np.zeros((1, 2), np.int64)] for _ in plain]

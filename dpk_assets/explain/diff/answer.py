@@ -1,19 +1,16 @@
 """The answer of `dpk diff`. Its fields are the keys of `--json`."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from dpk_assets.explain.diff.alignment import numberings
-from dpk_assets.explain.diff.comparison import Comparison, Group, compare
+from dpk_assets.explain.diff.comparison import Comparison, Group
 from dpk_assets.explain.diff.examples import Changed, Lone, changed_examples, lone_examples
+from dpk_assets.explain.diff.schedule import compare_all, names_of
 from dpk_assets.explain.diff.settings import Inputs, Setting, inputs, settings
-from dpk_assets.explain.diff.sides import Side, sides, step_names
+from dpk_assets.explain.diff.sides import Side, all_inputs, sides, step_names
 from dpk_assets.explain.output import Output
 from transforms.columns import LINEAGE
 from transforms.errors import UsageError, did_you_mean
-
-THREADS = 2
 
 
 @dataclass
@@ -82,26 +79,17 @@ def diff(a: Output, b: Output, step: str | None, examples: int) -> Diff:
     documents = (n for n in names if (a.steps.get(n) or b.steps[n]).gives_documents)
     pairs = {name: sides(a, b, name) for name in (documents if step is None else [step])}
     pairs = {name: pair for name, pair in pairs.items() if all(side.is_built for side in pair)}
-    keys = numberings(a, b, files.changed)
-    tasks = {_names(pair): pair for pair in [*pairs.values(), focus]}
-    # Arrow and Polars work outside the interpreter's lock.
-    with ThreadPoolExecutor(THREADS) as pool:
-        done = pool.map(lambda t: compare(tasks[t], keys, examples * (t == _names(focus))), tasks)
-        results = dict(zip(tasks, done, strict=True))
+    results = compare_all(pairs.values(), focus, files.changed, examples)
     steps = []
     for name in names:
         only_in: Any = "a" if name not in b.steps else "b" if name not in a.steps else None
         steps.append(StepDiff(name, only_in, settings(a, b, name)))
         if name in pairs:
-            _fill_in(steps[-1], pairs[name], results[_names(pairs[name])])
-    found = results[_names(focus)]
+            _fill_in(steps[-1], pairs[name], results[names_of(pairs[name])])
+    found = results[names_of(focus)]
     counts = found.added.count, found.removed.count, found.changed.count
     warnings = [f"{letter}: {caveat}" for letter, output in (("A", a), ("B", b)) for caveat in output.caveats]
-    return Diff(*_names(focus), *counts, _details(*focus, found, [*keys[0].ranks]), files, steps, warnings)
-
-
-def _names(pair: tuple[Side, Side]) -> tuple[str, str]:
-    return pair[0].step.name, pair[1].step.name
+    return Diff(*names_of(focus), *counts, _details(*focus, found, all_inputs(a, b)), files, steps, warnings)
 
 
 def _named(a: Output, b: Output, name: str, names: list[str]) -> tuple[Side, Side]:
@@ -129,7 +117,7 @@ def _result(a: Output, b: Output) -> tuple[Side, Side]:
 def _fill_in(step: StepDiff, pair: tuple[Side, Side], found: Comparison) -> None:
     step.documents_a, step.documents_b = (side.documents for side in pair)
     step.added, step.removed, step.changed = found.added.count, found.removed.count, found.changed.count
-    old, new = ([n for n in o.stored_rows(s).schema.names if n not in LINEAGE] for o, s in pair)
+    old, new = ([name for name in side.schema.names if name not in LINEAGE] for side in pair)
     step.added_columns = [name for name in new if name not in old]
     step.removed_columns = [name for name in old if name not in new]
 

@@ -16,6 +16,7 @@ from transforms.columns import CHUNK, POSITION
 
 CAUSE = ["step", "reason", "measure"]
 NO_INPUT, NO_RECORD, NO_CHUNK = "no_such_input", "no_such_record", "no_such_chunk"
+MALFORMED = "malformed_input"
 OTHER_POSITION, OTHER_CHUNK = "other_position", "other_chunk"
 _RANK = (pl.col(KEY) // (1 << PLACE_BITS)).alias("rank")
 
@@ -47,8 +48,11 @@ class Comparison:
     changed: Group = field(default_factory=Group)
 
 
-def compare(sides: tuple[Side, Side], numberings: tuple[Numbering, Numbering], examples: int) -> Comparison:
-    columns = shared_columns(*(side.output.stored_rows(side.step).schema for side in sides))
+def compare(
+    sides: tuple[Side, Side], numberings: tuple[Numbering, Numbering], examples: int, *, values: bool
+) -> Comparison:
+    """Without `values`, it reads only which documents there are."""
+    columns = shared_columns(sides[0].schema, sides[1].schema) if values else {}
     same, found = _same_shards(*sides), Comparison([*columns])
     a, b = (_Reader(side, numbering, same) for side, numbering in zip(sides, numberings, strict=True))
     # A user's column may have any name, so hashes go by number.
@@ -61,10 +65,12 @@ def compare(sides: tuple[Side, Side], numberings: tuple[Numbering, Numbering], e
             if len(lone := rows.select(KEY, POSITION, CHUNK).join(others, on=[KEY, CHUNK], how="anti")):
                 group.add(lone := reader.with_causes(lone, others), CAUSE, examples)
                 group.by_cause.update({row[:-1]: row[-1] for row in lone.group_by(CAUSE).len().iter_rows()})
+        if not numbers:
+            continue
         both = new.join(old.rename({POSITION: OTHER_POSITION}), on=[KEY, CHUNK])
         differing = (pl.col(n) != pl.col(f"{n}_right") for n in numbers)
         both = both.select(KEY, POSITION, CHUNK, OTHER_POSITION, *differing)
-        if len(changed := both.filter(pl.any_horizontal(False, *numbers))):
+        if len(changed := both.filter(pl.any_horizontal(*numbers))):
             found.changed.add(changed.with_columns(text=pl.any_horizontal(False, *text)), ["text"], examples)
             found.changed.by_column += Counter({name: int(changed[n].sum()) for n, name in numbers.items()})
     return found
@@ -88,7 +94,9 @@ class _Reader:
         results = (m for s in side.output.source_steps.values() for m in side.output.results[s.name].values())
         unread = {source for m in results for source in m.errors if source not in m.partly_read}
         read = {piece.source for shard in self._shards for piece in side.output.shards[shard]}
-        self._absences = {numbering.ranks[s]: "malformed_input" if s in unread else NO_RECORD for s in read}
+        self._absences = pl.Series(
+            [NO_INPUT if s not in read else MALFORMED if s in unread else NO_RECORD for s in numbering.ranks]
+        )
 
     def hashes(self, columns: dict[str, pa.DataType | None]) -> Cursor:
         batches = self._numbering.read(self._output.stored_rows(self._step), [*columns], self._shards)
@@ -106,11 +114,11 @@ class _Reader:
 
     def with_causes(self, lone: pl.DataFrame, present: pl.DataFrame) -> pl.DataFrame:
         """Why this side lacks each of these rows. It has those that are `present`."""
-        keys = lone[KEY]
+        last = int(lone[KEY].to_numpy().max())
         entries = pl.concat(
             frame.join(lone, on=KEY, how="semi")
             for ledger in self._ledgers
-            for frame in chain([ledger.empty], ledger.up_to(int(keys.to_numpy().max())))
+            for frame in chain([ledger.empty], ledger.up_to(last))
         ).select(KEY, CHUNK, *CAUSE, pl.col(POSITION).alias(OTHER_POSITION), pl.col(CHUNK).alias(OTHER_CHUNK))
         own = lone.join(entries.unique([KEY, CHUNK], keep="last"), on=[KEY, CHUNK])
         # A chunk goes with its document, if that was removed before it was cut up.
@@ -119,6 +127,6 @@ class _Reader:
         absence = (
             pl.when(pl.col(KEY).is_in(present[KEY].implode()))
             .then(pl.lit(NO_CHUNK))
-            .otherwise(_RANK.replace_strict(self._absences, default=NO_INPUT, return_dtype=pl.String))
+            .otherwise(self._absences.gather(rest[KEY] // (1 << PLACE_BITS)))
         )
         return pl.concat([own, rest.with_columns(pl.col("reason").fill_null(absence)) if len(rest) else rest])

@@ -23,5 +23,5 @@ def hashed(values: pa.ChunkedArray, common_type: pa.DataType | None = None) -> p
     values = values.cast(common_type or values.type, safe=False)
     if pa.types.is_decimal(values.type) or pa.types.is_dictionary(values.type):
         values = values.cast(pa.string())  # Polars has no wide decimals, and hashes a dictionary's codes.
-    series = pl.Series(values)
-    return pl.select(pl.when(series.is_not_null()).then(series.hash()).otherwise(0)).to_series()
+    hashes = pl.Series(values).hash()
+    return hashes.set(pl.Series(values.is_null()), 0) if values.null_count else hashes

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dpk_assets.explain.diff.answer import Changes, Diff, Lacking, Reason, StepDiff
-from dpk_assets.explain.diff.comparison import NO_CHUNK, NO_INPUT, NO_RECORD
+from dpk_assets.explain.diff.comparison import MALFORMED, NO_CHUNK, NO_INPUT, NO_RECORD
 from dpk_assets.explain.diff.examples import Changed, Example, Lone
 from dpk_assets.explain.diff.settings import Setting
 from dpk_assets.explain.styling import changed_lines, say
@@ -19,7 +19,7 @@ _ABSENCES = {
     NO_INPUT: "{} lacks the input",
     NO_RECORD: "{}'s version of the input lacks them",
     NO_CHUNK: "their document has fewer chunks or copies in {}",
-    "malformed_input": "{}'s version of the input is malformed",
+    MALFORMED: "{}'s version of the input is malformed",
 }
 
 

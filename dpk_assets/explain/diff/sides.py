@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import pyarrow as pa
+
 from dpk_assets.explain.output import Output, open_store, recorded_recipe
 from resources.graph.record import StepRecord
 from resources.store.store import Store
@@ -37,6 +39,10 @@ class Side(NamedTuple):
         return self.output.is_complete(self.step)
 
     @property
+    def schema(self) -> pa.Schema:
+        return self.output.stored_rows(self.step).schema
+
+    @property
     def text_column(self) -> str:
         """The recipe's. A step may work on another."""
         return str(self.output.source.options["text_column"])
@@ -44,6 +50,10 @@ class Side(NamedTuple):
     @property
     def documents(self) -> int:
         return sum(result.rows_out for result in self.output.results[self.step.name].values())
+
+
+def all_inputs(a: Output, b: Output) -> list[str]:
+    return sorted({*a.sources, *b.sources})
 
 
 def step_names(a: Output, b: Output) -> list[str]:

@@ -10,7 +10,7 @@ import pyarrow as pa
 from dpk_assets.explain.output import Output
 from resources.store.identity import Docs
 from resources.store.reader import AssetReader
-from transforms.columns import CHUNK, POSITION, SOURCE
+from transforms.columns import BATCH_BYTES, BATCH_ROWS, CHUNK, POSITION, SOURCE
 
 KEY = "key"
 """Names a document in both outputs: its input's rank among the inputs of both, and its place there."""
@@ -38,11 +38,24 @@ class Numbering:
         self, rows: AssetReader, columns: Sequence[str], shards: Collection[str]
     ) -> Iterator[tuple[pl.DataFrame, pa.Table]]:
         """Each batch of these shards, and the keys, positions and chunks of its rows."""
-        some = replace(rows, results={shard: m for shard, m in rows.results.items() if shard in shards})
-        for batch in some.in_corpus_order(self.output.ranking, columns):
+        some = replace(rows, results={shard: rows.results[shard] for shard in rows.shards if shard in shards})
+        for batch in _gathered(some.in_corpus_order(self.output.ranking, columns)):
             chunks = batch[CHUNK].fill_null(0) if CHUNK in batch.schema.names else np.zeros(len(batch))
             named = {KEY: self.keys(batch), POSITION: batch[POSITION], CHUNK: chunks}
             yield pl.DataFrame({name: np.asarray(values, np.int64) for name, values in named.items()}), batch
+
+
+def _gathered(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """After many updates, corpus order hops between shards every few rows."""
+    waiting, rows, size = [], 0, 0
+    for batch in batches:
+        waiting.append(batch)
+        rows, size = rows + len(batch), size + batch.nbytes
+        if rows >= BATCH_ROWS // 2 or size >= BATCH_BYTES // 2:
+            yield pa.concat_tables(waiting)
+            waiting, rows, size = [], 0, 0
+    if waiting:
+        yield pa.concat_tables(waiting)
 
 
 def no_rows(**columns: type[pl.DataType]) -> pl.DataFrame:

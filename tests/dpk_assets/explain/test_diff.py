@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from dpk_assets.explain.diff import alignment
+from dpk_assets.explain.diff import alignment, streams
 from tests.dpk_assets.explain.explain_kit import HOSTILE, command, diff, write_texts
 from tests.pipeline_kit import build, rows, write_zip
 from tests.transforms.screening.screening_kit import gibberish, github_token
@@ -62,6 +62,11 @@ def tuned(tmp_path_factory):
     build(recipe(*steps), folder / "in", folder / "b", shard_size="4KB")
     assert len(list((folder / "b/length").iterdir())) > len(list((folder / "a/length").iterdir()))
     return folder / "a", folder / "b"
+
+
+@pytest.fixture(autouse=True)
+def small_batches(monkeypatch):
+    monkeypatch.setattr(streams, "BATCH_ROWS", 100)
 
 
 def test_counts_are_those_of_the_tables(tuned):
@@ -129,6 +134,28 @@ def test_the_answer_is_the_same_at_any_shard_size_and_after_updates(tuned, tmp_p
 def test_one_output_may_lie_on_s3(tuned, bucket):
     bucket.upload(tuned[0], "a")
     assert diff(f"{bucket.url}/a", tuned[1]) == diff(*tuned)
+
+
+@pytest.mark.parametrize("other", [length(min_len=9), {"clean_email_mapper": {"as": "length"}}])
+def test_every_step_has_the_counts_of_its_tables_though_not_all_are_read(tmp_path, other):
+    shared = "A paragraph that is long enough to count as a repeat, and that two of the documents hold."
+    write_texts(tmp_path / "in/b.jsonl", ["short", "me@corp.io  wrote", f"own text\n\n{shared}"])
+    rest = [
+        length(**{"as": "again"}),
+        "ededup",
+        "paragraph_dedup",
+        {"doc_id": {"int_column": "id"}},
+        "noop",
+        length(**{"as": "last"}),
+    ]
+    build(recipe(length(), *rest), tmp_path / "in", tmp_path / "a")
+    write_texts(tmp_path / "in/a.jsonl", [f"other text\n\n{shared}"])
+    build(recipe(other, *rest), tmp_path / "in", tmp_path / "b")
+    steps = diff(tmp_path / "a", tmp_path / "b")["steps"]
+    assert [counts(step) for step in steps] == [
+        expected(tmp_path / "a", tmp_path / "b", s["step"]) for s in steps
+    ]
+    assert len({step["changed"] for step in steps}) > 2
 
 
 def test_a_ledger_is_read_even_where_most_shards_are_the_same(tmp_path):
