@@ -45,7 +45,7 @@ _FLAGS = (
     ),
     click.option(
         "--shard-size",
-        default="64MB",
+        default="auto",
         show_default=True,
         metavar="SIZE",
         help="Uncompressed input for each new shard.",

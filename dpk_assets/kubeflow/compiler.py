@@ -44,7 +44,7 @@ def compile_pipeline(bound: BoundRecipe, runtime: RuntimeChoice, pods: Pods, ray
                 runtime=runtime.name,
                 address=address,
                 workers=workers,
-                shard_size=str(bound.shard_size),
+                shard_size=str(bound.shard_size or "auto"),
             )
             _equip(current, pods, works=not (ray_pods or runtime.address))
             if ray_secret is not None:

@@ -9,9 +9,10 @@ from typing import Any
 import yaml
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
+from resources.inputs.placement import AUTOMATIC
 from transforms.errors import UsageError, did_you_mean, one_line
 
-DEFAULT_SHARD_SIZE = "64MB"
+DEFAULT_SHARD_SIZE = "auto"
 MOST_CHARACTERS, MOST_VALUES, MOST_DEPTH = 1 << 20, 100_000, 50
 
 
@@ -93,6 +94,8 @@ def split_overrides(options: Mapping[str, Any]) -> tuple[dict[str, Any], dict[st
 
 
 def parse_size(size: str | int) -> int:
+    if size == DEFAULT_SHARD_SIZE:
+        return AUTOMATIC
     try:
         if (parsed := int(TypeAdapter(ByteSize).validate_python(size))) > 0:
             return parsed

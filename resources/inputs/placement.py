@@ -12,6 +12,9 @@ from resources.store.catalog import Catalog
 from resources.store.layout import ROLE_WORD, is_shard_of, shard_prefix
 from transforms.source import Extent
 
+AUTOMATIC = 0
+"""As a shard size: the usual one, doubled until the inputs make at most `MOST_SHARDS`."""
+USUAL_SHARD_SIZE, MOST_SHARDS = 64_000_000, 2000
 SPARE_SHARDS = 16
 """How many shards may hold less than the shard size. Each costs Dagster events at every step."""
 SMALLEST_SPREAD_BYTES = 16 << 20
@@ -22,7 +25,8 @@ def place(
     catalog: Catalog, origin: str, changed: Mapping[str, tuple[FileInfo, Extent]], shard_size: int
 ) -> None:
     """Enter new and changed inputs. One keeps its shards unless it now needs another number of them."""
-    homeless = {}
+    homeless, full = {}, shard_size or USUAL_SHARD_SIZE
+    shard_size = shard_size or _suiting(catalog, changed)
     for source, (info, extent) in changed.items():
         old = catalog.inputs.get(source)
         record = catalog.enter(source, origin, info, extent.bytes)
@@ -33,12 +37,24 @@ def place(
         else:
             homeless[source] = parts
             catalog.vacated += old.shards if old else []
-    _Placer(catalog, origin, shard_size).place(homeless)
+    _Placer(catalog, origin, shard_size, full).place(homeless)
+
+
+def _suiting(catalog: Catalog, changed: Mapping[str, tuple[FileInfo, Extent]]) -> int:
+    weights = {source: record.weight for source, record in catalog.inputs.items()}
+    total = sum((weights | {source: extent.bytes for source, (_, extent) in changed.items()}).values())
+    return USUAL_SHARD_SIZE << (max(0, total - 1) // (USUAL_SHARD_SIZE * MOST_SHARDS)).bit_length()
 
 
 class _Placer:
-    def __init__(self, catalog: Catalog, origin: str, shard_size: int) -> None:
-        self.catalog, self.shard_size, self.prefix = catalog, shard_size, shard_prefix(origin)
+    def __init__(self, catalog: Catalog, origin: str, shard_size: int, full: int) -> None:
+        """A shard that weighs `full` takes no more, even if new ones have since become larger."""
+        self.catalog, self.shard_size, self.full, self.prefix = (
+            catalog,
+            shard_size,
+            full,
+            shard_prefix(origin),
+        )
         self.weights: Counter[str] = Counter()
         for record in catalog.inputs_of(origin).values():
             for shard in record.shards:
@@ -52,7 +68,7 @@ class _Placer:
         inputs = self.catalog.inputs
         small = [source for source in sorted(parts) if inputs[source].weight < self.shard_size]
         # One spare shard is held back for the pack that is being filled.
-        spare = SPARE_SHARDS - 1 - sum(weight < self.shard_size for weight in self.weights.values())
+        spare = SPARE_SHARDS - 1 - sum(weight < self.full for weight in self.weights.values())
         packed = small if len(small) > spare else []
         for source in sorted(parts.keys() - set(packed)):
             stem = self.prefix + _stem(source)
@@ -69,7 +85,11 @@ class _Placer:
         # All that a pack holds is redone with it, so a heavy one stays closed while there are spare shards.
         heaviest = min(fill, max(total, SMALLEST_SPREAD_BYTES // 4)) if spare > 0 else fill
         open_packs = sorted(
-            (p for p in self.catalog.packs if p in self.weights and self.weights[p] < heaviest),
+            (
+                p
+                for p in self.catalog.packs
+                if p in self.weights and self.weights[p] < min(heaviest, self.full)
+            ),
             key=self.weights.__getitem__,
         )
         numbers = (f"{self.prefix}pack-{number:05d}" for number in count())

@@ -12,6 +12,7 @@ from uuid import uuid4
 import pyarrow.parquet as pq
 
 from resources.digests import digest
+from resources.inputs.placement import USUAL_SHARD_SIZE
 from resources.runtimes.base import Task
 from resources.shuffle.partitioner import Dealt, Partitioner, Scratch, ShuffleFile, StoredBucket, StoredTable
 from resources.shuffle.settled import Carryover, ShardState, digest_groups, recall_shard, unsettled
@@ -52,7 +53,9 @@ class Rounds:
     def __init__(self, driver: Driver, scratch: Scratch, changed: Collection[str] | None = None) -> None:
         self.scratch, self.digested, self._names = scratch, StoredTable([]), map(str, count())
         self._driver, self._setup, self._step = driver, driver.setup, driver.setup.step.name
-        self._bucket_bytes = min(max(driver.shard_size, SMALLEST_BUCKET_BYTES), LARGEST_BUCKET_BYTES)
+        self._bucket_bytes = min(
+            max(driver.shard_size or USUAL_SHARD_SIZE, SMALLEST_BUCKET_BYTES), LARGEST_BUCKET_BYTES
+        )
         self._keys = driver.plan.results(self._step, Stage.KEYS)
         self._files = {
             shard: ShuffleFile(keys_path(self._step, shard), made.rows_out, made.bytes_out, True)

@@ -12,7 +12,7 @@ recipes:
   files: {}
   # As `dpk run --set`, for every recipe: {fdedup.jaccard_similarity_threshold: 0.8}.
   options: {}
-  shardSize: 64MB
+  shardSize: auto
 
 storage:
   # s3://BUCKET/PREFIX. A recipe reads DATA/RECIPE/input and writes DATA/RECIPE/output.

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from resources.inputs.placement import place
+from resources.inputs.placement import AUTOMATIC, place
 from resources.storage import FileInfo
 from resources.store.catalog import Catalog
 from tests.pipeline_kit import build, write_texts
@@ -79,3 +79,19 @@ def test_no_shard_is_called_like_a_split(tmp_path, name):
     build("documents", tmp_path / "in", tmp_path / "out")
     (shard,) = (tmp_path / "out" / "documents").iterdir()
     assert not {"test", "dev", "train", "validation", "metadata"} & set(re.split("[-._ 0-9]", shard.name))
+
+
+@pytest.mark.parametrize(("gigabytes", "shard_megabytes"), [(10, 64), (128, 64), (129, 128), (1000, 512)])
+def test_without_a_size_shards_grow_with_the_corpus(gigabytes, shard_megabytes):
+    catalog = Catalog()
+    add(catalog, {"all.jsonl": gigabytes * 1000 * MB}, AUTOMATIC, max_parts=10**6)
+    assert len(catalog.shards()) == gigabytes * 1000 // shard_megabytes
+
+
+@pytest.mark.parametrize("size", [MB // 10, 10_000 * MB], ids=["a few more", "so many that the size doubles"])
+def test_new_inputs_leave_heavy_packs_alone(size):
+    catalog = Catalog()
+    before = add(catalog, {f"{number}.zip": 10 * MB for number in range(100)}, AUTOMATIC)
+    after = add(catalog, {f"new{n}.zip": size if n < 20 else MB // 10 for n in range(40)}, AUTOMATIC)
+    new = {shard for name in after.keys() - before.keys() for shard in after[name]}
+    assert not new & {shard for shards in before.values() for shard in shards}
