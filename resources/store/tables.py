@@ -85,14 +85,12 @@ class TableWriter:
         ]
         lists = (column for column in self._schema if is_list(column.type))
         ids = [f"{c.name}.list.element" for c in lists if pa.types.is_integer(c.type.value_type)]
-        repeating = [c.name for c in short if is_text(c.type) and _repeats(sample[c.name])]
-        # Token ids are written and read in little more than half the time so.
-        ids = [c.name for c in self._schema if is_list(c.type) and pa.types.is_integer(c.type.value_type)]
         return pq.ParquetWriter(
             self._path,
             self._schema,
             compression="zstd",
             compression_level=1,
             use_dictionary=[*ids, *(c.name for c in short if is_text(c.type) and _repeats(sample[c.name]))],
+            write_batch_size=1 << 16 if ids else None,
             write_statistics=[column.name for column in short],
         )

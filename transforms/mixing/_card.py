@@ -12,7 +12,7 @@ import yaml
 from transforms.export import StepCounts
 
 MOST_ROWS = 12
-NO_LICENSE, UNKNOWN = "no known licence", "unknown"
+NO_LICENSE, UNKNOWN = "no known licence", "not tagged"
 _SIZES = [
     "n<1K",
     "1K<n<10K",
