@@ -12,12 +12,20 @@ from dpk_assets.explain.diff.hashes import hashed, shared_columns
 from dpk_assets.explain.diff.sides import Side
 from dpk_assets.explain.diff.streams import KEY, PLACE_BITS, Cursor, Numbering, no_rows, windows
 from resources.graph.record import StepRecord
-from transforms.columns import CHUNK, POSITION
+from transforms.columns import CHUNK, PARENT_CHUNK, POSITION
 
 CAUSE = ["step", "reason", "measure"]
 NO_INPUT, NO_RECORD, NO_CHUNK = "no_such_input", "no_such_record", "no_such_chunk"
 MALFORMED = "malformed_input"
 OTHER_POSITION, OTHER_CHUNK = "other_position", "other_chunk"
+_PIECE = "piece"
+_ROW = [KEY, _PIECE, "copy"]
+"""What pairs two rows. A piece is a chunk, as the ledgers number it.
+
+A second step that splits, such as `mix` after `doc_chunk`, numbers a document's rows anew, so that one copy
+more would shift all the rest. Its rows are paired as the first, second and so on made from their piece.
+"""
+_COPY = (pl.col(CHUNK) - pl.col(CHUNK).min().over(KEY, _PIECE)).alias("copy")
 _RANK = (pl.col(KEY) // (1 << PLACE_BITS)).alias("rank")
 
 
@@ -58,18 +66,20 @@ def compare(
     # A user's column may have any name, so hashes go by number.
     numbers = {str(number): name for number, name in enumerate(columns)}
     text = [n for n, name in numbers.items() if name == sides[1].text_column]
-    for old, new in windows(a.hashes(columns), b.hashes(columns)):
+    by_parent = all(side.step.splits and PARENT_CHUNK in side.schema.names for side in sides)
+    for window in windows(a.hashes(columns, by_parent), b.hashes(columns, by_parent)):
+        old, new = (rows.with_columns(_COPY if by_parent else pl.lit(0).alias("copy")) for rows in window)
         if old.drop(POSITION).equals(new.drop(POSITION)):
             continue
         for group, rows, others, reader in (found.added, new, old, a), (found.removed, old, new, b):
-            if len(lone := rows.select(KEY, POSITION, CHUNK).join(others, on=[KEY, CHUNK], how="anti")):
+            if len(lone := rows.select(*_ROW, POSITION, CHUNK).join(others, on=_ROW, how="anti")):
                 group.add(lone := reader.with_causes(lone, others), CAUSE, examples)
                 group.by_cause.update({row[:-1]: row[-1] for row in lone.group_by(CAUSE).len().iter_rows()})
         if not numbers:
             continue
-        both = new.join(old.rename({POSITION: OTHER_POSITION}), on=[KEY, CHUNK])
+        both = new.join(old.rename({POSITION: OTHER_POSITION, CHUNK: OTHER_CHUNK}), on=_ROW)
         differing = (pl.col(n) != pl.col(f"{n}_right") for n in numbers)
-        both = both.select(KEY, POSITION, CHUNK, OTHER_POSITION, *differing)
+        both = both.select(KEY, POSITION, CHUNK, OTHER_POSITION, OTHER_CHUNK, *differing)
         if len(changed := both.filter(pl.any_horizontal(*numbers))):
             found.changed.add(changed.with_columns(text=pl.any_horizontal(False, *text)), ["text"], examples)
             found.changed.by_column += Counter({name: int(changed[n].sum()) for n, name in numbers.items()})
@@ -98,13 +108,22 @@ class _Reader:
             [NO_INPUT if s not in read else MALFORMED if s in unread else NO_RECORD for s in numbering.ranks]
         )
 
-    def hashes(self, columns: dict[str, pa.DataType | None]) -> Cursor:
-        batches = self._numbering.read(self._output.stored_rows(self._step), [*columns], self._shards)
+    def hashes(self, columns: dict[str, pa.DataType | None], by_parent: bool) -> Cursor:
+        rows = self._output.stored_rows(self._step)
         frames = (
-            frame.with_columns(hashed(batch[c], columns[c]).alias(str(n)) for n, c in enumerate(columns))
-            for frame, batch in batches
+            frame.with_columns(
+                pl.Series(_PIECE, batch[PARENT_CHUNK].fill_null(0))
+                if by_parent
+                else frame[CHUNK].alias(_PIECE),
+                *(hashed(batch[c], columns[c]).alias(str(n)) for n, c in enumerate(columns)),
+            )
+            for frame, batch in self._numbering.read(
+                rows, [*columns, *[PARENT_CHUNK] * by_parent], self._shards
+            )
         )
-        return Cursor(frames, no_rows(**dict.fromkeys(map(str, range(len(columns))), pl.UInt64)))
+        return Cursor(
+            frames, no_rows(piece=pl.Int64, **dict.fromkeys(map(str, range(len(columns))), pl.UInt64))
+        )
 
     def _ledger(self, step: StepRecord) -> Iterator[pl.DataFrame]:
         for frame, batch in self._numbering.read(
@@ -119,11 +138,12 @@ class _Reader:
             frame.join(lone, on=KEY, how="semi")
             for ledger in self._ledgers
             for frame in chain([ledger.empty], ledger.up_to(last))
-        ).select(KEY, CHUNK, *CAUSE, pl.col(POSITION).alias(OTHER_POSITION), pl.col(CHUNK).alias(OTHER_CHUNK))
-        own = lone.join(entries.unique([KEY, CHUNK], keep="last"), on=[KEY, CHUNK])
+        ).rename({POSITION: OTHER_POSITION, CHUNK: OTHER_CHUNK})
+        by_piece = entries.with_columns(pl.col(OTHER_CHUNK).alias(_PIECE)).unique([KEY, _PIECE], keep="last")
+        own = lone.join(by_piece, on=[KEY, _PIECE])
         # A chunk goes with its document, if that was removed before it was cut up.
-        wholly = entries.drop(CHUNK).unique(KEY, keep="last").join(present, on=KEY, how="anti")
-        rest = lone.join(own, on=[KEY, CHUNK], how="anti").join(wholly, on=KEY, how="left")
+        wholly = entries.unique(KEY, keep="last").join(present, on=KEY, how="anti")
+        rest = lone.join(own, on=_ROW, how="anti").join(wholly, on=KEY, how="left")
         absence = (
             pl.when(pl.col(KEY).is_in(present[KEY].implode()))
             .then(pl.lit(NO_CHUNK))

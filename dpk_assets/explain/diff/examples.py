@@ -83,7 +83,7 @@ def changed_examples(
     a: Side, b: Side, sample: pl.DataFrame, sources: Sequence[str], columns: Sequence[str]
 ) -> list[Changed]:
     rows, text = _rows(sample, sources), b.text_column
-    old = [a.output.ranking.doc(row["source"], row[OTHER_POSITION], row[CHUNK]) for row in rows]
+    old = [a.output.ranking.doc(row["source"], row[OTHER_POSITION], row[OTHER_CHUNK]) for row in rows]
     new = [b.output.ranking.doc(row["source"], row[POSITION], row[CHUNK]) for row in rows]
     differing = [[name for number, name in enumerate(columns) if row[str(number)]] for row in rows]
     shown = [[name for name in names if name != text][:MOST_VALUES] for names in differing]

@@ -139,7 +139,9 @@ def _chunks(chunks: Chunks, are_written: bool) -> Iterator[str]:
     if chunks.made_here and chunks.left:
         made = f"{'repeated' if chunks.kind == 'copy' else 'cut up'}: {left}"
         summary = (
-            made if chunks.arrived == 1 else f"{chunks.arrived - gone:,} of {chunks.arrived:,} gave {left}"
+            made
+            if chunks.arrived == 1
+            else f"{chunks.arrived - gone:,} of {chunks.arrived:,} chunks gave {left}"
         )
     elif gone:
         summary = f"{chunks.left:,} of {_many(chunks.arrived, chunks.kind)} passed"
@@ -151,7 +153,7 @@ def _chunks(chunks: Chunks, are_written: bool) -> Iterator[str]:
     for event in chunks.shown:
         # That it passed has been said.
         lines = [*_event(event)][event.outcome == "passed" and not event.changed_text :]
-        label = f"{'row' if chunks.made_here and event.removal else chunks.kind} {event.chunk}: "
+        label = f"{'chunk' if chunks.made_here and event.removal else chunks.kind} {event.chunk}: "
         yield from (say(" " * len(label) if index else label) + line for index, line in enumerate(lines))
         told += bool(lines)
     if told == len(chunks.shown) < chunks.left + gone:

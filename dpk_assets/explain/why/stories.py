@@ -22,13 +22,13 @@ from resources.store.manifest import WHOLE
 from resources.store.reader import Row
 from transforms.merging import MEMBERS, MERGED
 from transforms.outcome import LEDGER
+from transforms.splits import SPLIT
 
 __all__ = ["Original", "originals", "stories"]
 
 LONGEST_VALUE = 80
 LONGEST_LIST = 8
 CHUNKS_SHOWN = 4
-SPLIT = "split"
 
 Passed = dict[int, tuple[int, Row]]
 """The documents or chunks that got through a step, each with the one that holds it and that one's row."""
@@ -73,7 +73,10 @@ def _follow(
         elif detailed:
             shown = _few(output, judged, sought)
             found = places(output, step, {piece: before[piece] for piece in shown})
-            written = {p: Event(step.name, "written", place=found.get(p)) for p in judged if found}
+            # The chunks that were not looked up are where their document's others are.
+            placed = {document_of(output, piece) for piece in found}
+            pieces = (piece for piece in judged if document_of(output, piece) in placed)
+            written = {piece: Event(step.name, "written", place=found.get(piece)) for piece in pieces}
             events |= _by_document(output, step, judged, [*written.items()], sought)
         for doc, event in events.items():
             story = told[doc]

@@ -1,10 +1,12 @@
 """`dpk why` and `dpk diff` on branches, named inputs, references, chunks, copies and splits."""
 
 import json
+from collections import Counter
 
+import numpy as np
 import pytest
 
-from tests.dpk_assets.explain.explain_kit import command, diff, story, why, write_texts
+from tests.dpk_assets.explain.explain_kit import TOKENIZER, command, diff, story, why, write_texts
 from tests.pipeline_kit import build, rows
 
 LINES = """
@@ -147,7 +149,8 @@ def test_a_document_that_was_cut_up_has_one_story(cut):
 
 def test_a_row_or_a_chunks_words_lead_to_the_whole_document(cut):
     told = story(cut, "ededup@19")
-    assert (told["address"], told["found_at"]["row"]) == ("a.jsonl:1", 19)
+    assert (told["address"], told["found_in_chunks"][0]["chunk"]) == ("a.jsonl:1", 29)
+    assert told["steps"]["ededup"]["place"]["row"] == 19
     found = json.loads(command("why", cut, "--text", "LINE 2", "--json").stdout)["documents"]
     assert [(each["position"], each["quote"]["step"]) for each in found] == [(0, "lines"), (3, "lines")]
 
@@ -178,3 +181,72 @@ def test_chunks_of_chunks_and_spans_cut_above_a_splitter(cut, tmp_path):
     events = story(tmp_path / "out", "a.jsonl:2")["steps"]
     assert [cut["kept_address"] for cut in events["paragraph_dedup"]["cuts"]] == ["a.jsonl:1"]
     assert (events["words"]["chunks"]["arrived"], events["words"]["chunks"]["left"]) == (2, 5)
+
+
+@pytest.fixture(scope="module")
+def mixed(cut, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mixed")
+    write_texts(folder / "small/a.jsonl", [f"small {n} begins\nsmall {n} ends" for n in range(8)])
+    write_texts(
+        folder / "large/a.jsonl", [f"large {n} begins\nlarge {n} goes on\nit ends, {n}" for n in range(40)]
+    )
+    for name, tokens in ("out", 400), ("less", 250):
+        steps = [
+            *({"documents": {"input": name, "as": name}} for name in ("small", "large")),
+            {"union": {"after": ["small", "large"]}},
+            {"split": {"validation": 0.2}},
+            f"{cut.parent}/lines.py:Lines",
+            {"tokenization": {"tokenizer": TOKENIZER}},
+            {"mix": {"weights": {"small": 1, "large": 1}, "tokens": tokens}},
+            "shuffle",
+        ]
+        inputs = {name: str(folder / name) for name in ("small", "large")}
+        build({"inputs": inputs, "steps": steps}, output=folder / name)
+    return folder / "out"
+
+
+def test_a_story_names_its_split_and_each_copys_place_in_the_shuffle(mixed):
+    answer, table = why(mixed, "*", "--limit", 100), rows(mixed, "mix").to_pylist()
+    copies = Counter((row["dpk_source"], row["dpk_position"]) for row in table)
+    tokens = {(row["dpk_source"], row["dpk_position"], row["dpk_chunk"]): row["tokens"] for row in table}
+    assert fates(answer) == (len(copies), {"mix": 48 - len(copies)}) and max(copies.values()) > 4
+    assert [told["split"] for told in answer["documents"]] == rows(mixed, "split")["split"].to_pylist()
+    for told in (told for told in answer["documents"] if told["fate"] == "kept"):
+        identity, written = (told["source"], told["position"]), told["steps"][-1]["chunks"]
+        assert (written["kind"], written["left"]) == ("copy", copies[identity])
+        for event in written["shown"]:
+            place = event["place"]
+            stored = np.fromfile(mixed / place["file"], "<u2")[place["offset"] :][: place["tokens"] - 1]
+            assert stored.tolist() == tokens[*identity, event["chunk"]] and told["split"] in place["file"]
+    back = story(mixed, f"{place['file']}@{place['offset']}")
+    assert (back["address"], back["found_in_chunks"][0]["chunk"]) == (told["address"], event["chunk"])
+
+
+def test_a_diff_pairs_the_copies_of_each_chunk(mixed):
+    more, less = (
+        Counter(
+            (r["dpk_source"], r["dpk_position"], r["dpk_parent_chunk"]) for r in rows(o, "mix").to_pylist()
+        )
+        for o in (mixed, mixed.parent / "less")
+    )
+    answer = diff(mixed, mixed.parent / "less")
+    assert (answer["added"], answer["removed"], answer["changed"]) == (
+        (less - more).total(),
+        (more - less).total(),
+        0,
+    )
+    gone = sum(count for piece, count in more.items() if piece not in less)
+    removed = answer["details"]["removed"]
+    reasons = {reason["reason"]: reason["documents"] for reason in removed["by_reason"]}
+    assert reasons == {"over_budget": gone, "no_such_chunk": answer["removed"] - gone}
+    texts = {
+        (r["dpk_source"], r["dpk_position"], r["dpk_chunk"]): r["contents"]
+        for r in rows(mixed, "lines").to_pylist()
+    }
+    parents = {
+        (r["dpk_source"], r["dpk_position"], r["dpk_chunk"]): r["dpk_parent_chunk"]
+        for r in rows(mixed, "mix").to_pylist()
+    }
+    for each in removed["examples"]:
+        identity = each["source"], each["position"]
+        assert each["excerpt"] == texts[*identity, parents[*identity, each["chunk"]]]
