@@ -32,13 +32,12 @@ def inputs(a: Output, b: Output) -> Inputs:
 def settings(a: Output, b: Output, name: str) -> list[Setting]:
     if name not in a.steps or name not in b.steps:
         step = a.steps.get(name) or b.steps[name]
-        given = {option: step.options[option] for option in step.given}
+        given = {option: step.options[option] for option in step.given if option != "text_column"}
         return _differing(given, {}) if name in a.steps else _differing({}, given)
     old, new = a.steps[name], b.steps[name]
     if old.transform != new.transform:
-        return _differing(
-            *({"(transform)": s.transform} | {n: s.options[n] for n in s.given} for s in (old, new))
-        )
+        options = ({name: s.options.get(name) for name in [*old.given, *new.given]} for s in (old, new))
+        return [Setting("(transform)", old.transform, new.transform), *_differing(*options)]
     found = _differing(old.options, new.options)
     if not found and (digests := _digests(old, new, "options")):
         found.append(Setting("(a hidden option)", *digests))
