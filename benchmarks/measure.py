@@ -64,7 +64,7 @@ def measure(command: Sequence[str | Path], env: Mapping[str, str] | None = None)
 
 
 def measure_run(
-    recipe: str | Path, input: Path, output: Path, *flags: str
+    recipe: str | Path, input: Path, output: Path | str, *flags: str
 ) -> tuple[Cost, dict[str, dict[str, Any]]]:
     """Measures a whole `dpk run`. Returns its cost, and its summary of each step by name."""
     cost, summary = measure([DPK, "run", recipe, "-i", input, "-o", output, "--json", *flags])

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.measure import DPK, MB, Cost, measure, measure_run, scratch
 from benchmarks.report import Report, main, require
-from benchmarks.scale import shapes
+from benchmarks.scale import dedup, shapes
 
 FULL_MEGABYTES = 3000
 SHARD_BYTES = 64 * MB
@@ -44,6 +44,8 @@ class Run:
     rows_kept: int
     shards: int
     shards_computed: int
+    seconds: dict[str, float]
+    """Wall time, by step."""
 
 
 def run(recipe: str | Path, input: Path, output: Path, workers: int = 2) -> Run:
@@ -52,7 +54,8 @@ def run(recipe: str | Path, input: Path, output: Path, workers: int = 2) -> Run:
     require(steps["tokenization"]["rows_out"], "no document became tokens")
     shards = len(list(output.glob(f"{name}/*.parquet")))
     computed = sum(step["shards_computed"] for step in steps.values())
-    return Run(cost, source["rows_in"], steps["tokenization"]["rows_out"], shards, computed)
+    seconds = {name: step["seconds"] for name, step in steps.items()}
+    return Run(cost, source["rows_in"], steps["tokenization"]["rows_out"], shards, computed, seconds)
 
 
 def fresh_run(recipe: str | Path, input: Path, workers: int = 2) -> Run:
@@ -102,7 +105,12 @@ def workers(report: Report, megabytes: int) -> None:
 
 def incremental(report: Report, megabytes: int) -> None:
     """A full run on a third of the size, one with nothing to do, and one after 1% more has come."""
-    warm_up("code")
+    fresh_run("code", corpora.code_zips(20))
+    with scratch() as input:
+        corpora.write_zip(
+            input / "tiny.zip", corpora.up_to(50_000, corpora.members(next(corpora.repositories())))
+        )
+        start_up = fresh_run("code", input)
     megabytes = max(1, megabytes // 3)
     with scratch() as input, scratch() as output:
         for path in corpora.code_zips(megabytes).iterdir():
@@ -113,14 +121,17 @@ def incremental(report: Report, megabytes: int) -> None:
         files = ((f"{path.stem}/{name}", data) for path in unseen for name, data in corpora.members(path))
         corpora.write_zip(input / "new.zip", corpora.up_to(megabytes * MB // 100, files))
         added = run("code", input, output)
-    for label, each in {f"{megabytes:,} MB": full, "nothing to do": idle, "1% added": added}.items():
+    runs = {"start-up: 50 KB": start_up, f"{megabytes:,} MB": full, "nothing to do": idle, "1% added": added}
+    for label, each in runs.items():
         report.add(label, each.cost, each.rows_kept, shards_computed=each.shards_computed)
+    print(f"  {'wall s by step':<42}{'start-up':>9}{'full':>9}{'1% added':>9}")
+    for step in full.seconds:
+        print(f"    {step:<40}" + "".join(f"{each.seconds[step]:>9.2f}" for each in (start_up, full, added)))
     require(not idle.shards_computed, "a run with nothing to do computed shards")
     require(added.rows_in > full.rows_in, "the added zip was not read")
     report.at_most("seconds with nothing to do", idle.cost.wall_seconds, 3)
-    report.at_most(
-        "CPU for 1% more, as % of the full run", 100 * added.cost.cpu_seconds / full.cost.cpu_seconds, 25
-    )
+    update, whole = (each.cost.cpu_seconds - start_up.cost.cpu_seconds for each in (added, full))
+    report.at_most("CPU for 1% more, as % of the full run, start-up aside", 100 * update / whole, 5)
 
 
 def start_up(report: Report, megabytes: int) -> None:
@@ -143,6 +154,10 @@ BENCHMARKS: dict[str, Callable[[Report, int], None]] = {
     "incremental": incremental,
     **{name: partial(growth, shape=shape) for name, shape in SHAPES.items()},
     "workers": workers,
+    "reads": dedup.reads,
+    "requests": dedup.requests,
+    "ten-gigabytes": dedup.ten_gigabytes,
+    "many-shards": dedup.many_shards,
 }
 
 

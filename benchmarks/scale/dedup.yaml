@@ -1,0 +1,2 @@
+name: dedup
+steps: [documents, ededup, fdedup]
