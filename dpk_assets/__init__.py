@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from transforms.base import Context as Context
     from transforms.base import Filter as Filter
     from transforms.base import Mapper as Mapper
+    from transforms.base import Threshold as Threshold
     from transforms.base import Verdict as Verdict
     from transforms.by_input import InputAnnotator as InputAnnotator
     from transforms.composing import Composer as Composer
@@ -40,7 +41,7 @@ _NAMES = {
     "dpk_assets.pipeline": ["Pipeline"],
     "dpk_assets.summary": ["BuildFailed", "Summary"],
     "resources.runtimes.dagster_resources": ["PythonRuntime", "RayRuntime", "SparkRuntime"],
-    "transforms.base": ["Annotator", "Context", "Filter", "Mapper", "Verdict"],
+    "transforms.base": ["Annotator", "Context", "Filter", "Mapper", "Threshold", "Verdict"],
     "transforms.by_input": ["InputAnnotator"],
     "transforms.composing": ["Composer", "Token"],
     "transforms.merging": ["Merger"],

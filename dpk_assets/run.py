@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dpk_assets.explain.report.publishing import refresh
 from dpk_assets.orchestration.journal import Listener, run_noted
 from dpk_assets.recipe.bound import BoundRecipe
+from dpk_assets.recipe.call import remember
 from dpk_assets.summary import BuildFailed, Summary, summarize
 from resources.build import Build
 from resources.graph.graph import Graph
@@ -29,6 +30,7 @@ def prepared(
         build.check(steps)
         if writer:
             build.tidy()
+            remember(bound.call, bound.limit, build)
         if writer and build.withdrawn:
             refresh(build.store)
         yield build, steps

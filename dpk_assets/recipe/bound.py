@@ -10,6 +10,7 @@ from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
+from dpk_assets.recipe.call import Call
 from dpk_assets.recipe.loading import RecipeLike, load_recipe
 from dpk_assets.recipe.options import DEFAULT_SHARD_SIZE, parse_size
 from resources.build import Build
@@ -46,6 +47,7 @@ class BoundRecipe:
     allow_deletion: bool = False
     limit: int | None = None
     """For a trial, about the most documents to read of each input."""
+    call: Call | None = None
 
     @contextmanager
     def open(
@@ -98,6 +100,8 @@ def bind(
 ) -> BoundRecipe:
     loaded = load_recipe(recipe, options, output_given=output is not None)
     defaults = loaded.defaults
+    settings = {**(options or {}), **({"name": name} if name else {})}
+    call = Call.of(recipe, settings, loaded.steps, names_output=output is not None, runtime=runtime)
     inputs = _located(loaded.inputs, input or defaults.get("input"))
     if not (output := output or defaults.get("output")):
         raise UsageError("Name the output folder (-o).")
@@ -113,7 +117,9 @@ def bind(
         chosen = runtime
     safe_name = re.sub(r"[^A-Za-z0-9_]+", "_", name or loaded.name).strip("_") or "pipeline"
     places, size = (inputs, absolute(output)), parse_size(shard_size)
-    return BoundRecipe(safe_name, loaded.description, loaded.steps, *places, chosen, size, allow_deletion)
+    return BoundRecipe(
+        safe_name, loaded.description, loaded.steps, *places, chosen, size, allow_deletion, call=call
+    )
 
 
 def _located(in_recipe: Mapping[str, str | None], given: InputLike | None) -> dict[str, str]:

@@ -47,7 +47,9 @@ def test_content_counts_and_place_does_not(project):
     moved.write_text("user4\n")
     assert run(project, authors=str(moved)) == ([0, 1], [0])
     assert not any(
-        b"%b/renamed" % bytes(project.parent) in p.read_bytes() for p in project.glob("out/_meta/**/*.json")
+        b"%b/renamed" % bytes(project.parent) in p.read_bytes()
+        for p in project.glob("out/_meta/**/*.json")
+        if p.name != "call.json"
     )
 
 

@@ -175,4 +175,4 @@ def test_merged_rows_are_no_loss(repositories):
     facts = Facts.of(repositories)
     assert list(facts.rules) == ["ededup"]
     assert (facts.steps["repo_level_order"].removed, facts.steps["repo_level_order"].merged) == (0, 2)
-    assert [lost.removed for lost in facts.inputs] == [1]
+    assert [lost.removed for lost in facts.totals.worst_inputs] == [1]

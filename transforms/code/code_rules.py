@@ -1,3 +1,5 @@
+from typing import ClassVar
+
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
@@ -20,6 +22,8 @@ class CodeRules(Filter):
 
     The ledger names the first rule that a file fails, and the measured value. Null lifts a limit.
     """
+
+    rejudges: ClassVar[str] = "all"
 
     max_lines: int | None = Field(100_000, ge=1)
     """The most lines in a file."""
@@ -51,10 +55,14 @@ class CodeRules(Filter):
 
     def thresholds(self) -> list[Threshold]:
         limits = [
+            Threshold("total_num_lines", maximum=self.max_lines),
             Threshold("line_max", maximum=self.max_line_length),
+            Threshold("line_max", maximum=self.max_long_line_length),
             Threshold("line_mean", maximum=self.max_mean_line_length),
             Threshold("alpha_percent", minimum=self.min_alpha_percent),
             Threshold("max_encoded_data_length", maximum=self.max_encoded_length),
+            Threshold("encoded_data_percent", maximum=self.max_encoded_fraction),
+            Threshold("total_num_lines", maximum=self.max_data_lines),
         ]
         return [limit for limit in limits if (limit.minimum, limit.maximum) != (None, None)]
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from transforms.base import Context, Verdict
+from transforms.base import Context, Threshold, Verdict
 from transforms.corpus import DOC, IS_REFERENCE, KEPT, Bucket, Corpus, PartitionedTable
 from transforms.dedup._preference import Preferring
 from transforms.frames import pl
@@ -64,6 +64,10 @@ class Fdedup(Preferring):
         if not self.band_rows:
             raise ValueError("so low a threshold needs a higher num_permutations")
         return self
+
+    def thresholds(self) -> list[Threshold]:
+        removes = self.operation_mode == "filter_duplicates"
+        return [Threshold("jaccard_similarity", maximum=self.jaccard_similarity_threshold)] * removes
 
     @cached_property
     def band_rows(self) -> int:

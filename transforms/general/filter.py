@@ -25,6 +25,7 @@ class SqlFilter(Filter):
     """
 
     version: ClassVar[int] = 2
+    rejudges: ClassVar[str] = "all"
 
     criteria_list: list[str]
     """Conditions such as `line_max <= 1000`. With none, every row stays."""

@@ -38,6 +38,7 @@ class Measured:
 
 
 class RuleFilter(Filter):
+    rejudges: ClassVar[str] = "removed"
     fault_details: ClassVar[Mapping[str, str]] = {"empty": "it has no text"}
 
     language: str | None = None

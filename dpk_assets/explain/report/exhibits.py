@@ -1,6 +1,6 @@
 """The documents that the report quotes: samples for each rule, and pairs of duplicates."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from dpk_assets.explain.concealing import concealed
 from dpk_assets.explain.documents import texts_before, titles
 from dpk_assets.explain.output import Output
+from dpk_assets.explain.report.limits.forecast import Forecast
 from dpk_assets.explain.report.losses import Rule, StepLosses, scattered
 from dpk_assets.explain.report.thumbnails import Thumbnail, thumbnails
 from dpk_assets.explain.why.stories import Original, originals
@@ -18,7 +19,10 @@ from transforms.columns import IDENTITY
 # With these, the page's size depends on the recipe and not on the corpus.
 RULES_WITH_SAMPLES = 30
 EXCERPT_LINES, EXCERPT_LENGTH = 12, 700
+EXAMPLE_LINES, EXAMPLE_LENGTH = 6, 320
 KEPT_PICTURES = 12
+LONGEST_LINE = ("line_max", "max_line_length")
+"""Measures whose examples start at that line."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,22 @@ class Pair:
     value: float | None
 
 
-def quotes(output: Output, step: StepRecord, docs: Collection[int]) -> dict[int, Quote]:
+def _start(text: str) -> str:
+    return excerpt(text, EXCERPT_LINES, EXCERPT_LENGTH)
+
+
+def _brief_start(text: str) -> str:
+    return excerpt(text, EXAMPLE_LINES, EXAMPLE_LENGTH)
+
+
+def _longest_line(text: str) -> str:
+    start = text.index(max(text.split("\n"), key=len))
+    return _brief_start("…\n" * bool(start) + text[start:])
+
+
+def quotes(
+    output: Output, step: StepRecord, docs: Collection[int], cut: Callable[[str], str] = _start
+) -> dict[int, Quote]:
     """The documents as the step saw them."""
     names, text, pictures = (
         titles(output, docs),
@@ -59,7 +78,7 @@ def quotes(output: Output, step: StepRecord, docs: Collection[int]) -> dict[int,
         doc: Quote(
             output.address(doc),
             shorten(names[doc], 300) if doc in names else None,
-            excerpt(text[doc], EXCERPT_LINES, EXCERPT_LENGTH) if doc in text else None,
+            cut(text[doc]) if doc in text else None,
             pictures.get(doc, []),
         )
         for doc in docs
@@ -103,9 +122,23 @@ def _with_details_concealed(output: Output, step: StepRecord, rules: list[Rule])
     ]
 
 
+def along_limits(
+    output: Output, step: StepRecord, found: list[Forecast]
+) -> list[tuple[Forecast, list[Quote]]]:
+    cuts = [_longest_line if each.limit.measures[0] in LONGEST_LINE else _brief_start for each in found]
+    wanted = [(cut, doc) for cut, each in zip(cuts, found, strict=True) for doc in each.examples]
+    quoted = {cut: quotes(output, step, {doc for its, doc in wanted if its is cut}, cut) for cut in set(cuts)}
+    return [
+        (each, [quoted[cut][doc] for doc in each.examples]) for cut, each in zip(cuts, found, strict=True)
+    ]
+
+
 def kept_pictures(output: Output) -> list[Quote]:
     """A sample of what passed the main line's last image step."""
-    step = next((step for step in reversed(output.main_line) if "image_column" in step.options), None)
+    step = next(
+        (step for step in reversed(output.ancestors(output.main_line[-1])) if "image_column" in step.options),
+        None,
+    )
     if step is None:
         return []
     chosen = np.empty(0, np.int64)

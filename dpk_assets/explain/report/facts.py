@@ -4,12 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.report import composition, holdings
-from dpk_assets.explain.report.exhibits import Pair, Quote, Sample, exhibits, kept_pictures
+from dpk_assets.explain.report import composition, holdings, portions
+from dpk_assets.explain.report.exhibits import Pair, Quote, Sample, along_limits, exhibits, kept_pictures
 from dpk_assets.explain.report.funnel import StepFigures, funnel
-from dpk_assets.explain.report.losses import InputLosses, Rule, input_losses, step_losses
-from dpk_assets.explain.report.measures import Measure, measures
+from dpk_assets.explain.report.limits.forecast import Forecast
+from dpk_assets.explain.report.limits.survey import forecasts
+from dpk_assets.explain.report.losses import Rule, step_losses
 from dpk_assets.explain.report.provenance import Provenance, provenance
+from dpk_assets.explain.report.totals import Totals, reference_steps, results, totals
 
 
 @dataclass(frozen=True)
@@ -19,15 +21,19 @@ class Facts:
     rules: dict[str, list[tuple[Rule, list[Sample]]]]
     """For each step that removed anything."""
     pairs: list[Pair]
-    inputs: list[InputLosses]
+    totals: Totals
+    published: Totals
+    """Of the longest branch alone."""
+    references: set[str]
     malformed: dict[str, str]
-    measures: list[Measure]
-    languages: list[composition.Languages]
+    limits: dict[str, list[tuple[Forecast, list[Quote]]]]
+    """By step, each with its examples."""
+    languages: list[holdings.Languages]
     lengths: composition.Lengths | None
     words: list[composition.Words]
     licenses: holdings.Ranking | None
-    tokens_by_language: holdings.Ranking | None
     largest_files: holdings.Ranking | None
+    splits: list[portions.Split]
     pictures: list[Quote]
     provenance: Provenance
 
@@ -37,32 +43,45 @@ class Facts:
         shown = {
             name: exhibits(output, output.steps[name], lost) for name, lost in losses.items() if lost.rules
         }
-        sources = output.results[output.source.name].values()
+        ends = results(output)
+        every = totals(output, ends)
+        sources = (
+            manifest
+            for step in output.source_steps.values()
+            for manifest in output.results[step.name].values()
+        )
         return cls(
             output,
             funnel(output, {name: sum(rule.bytes for rule in lost.rules) for name, lost in losses.items()}),
             {name: rules for name, (rules, _) in shown.items()},
             [pair for _, pairs in shown.values() for pair in pairs],
-            input_losses(output, losses),
+            every,
+            every if ends == output.longest_line[-1:] else totals(output, output.longest_line[-1:]),
+            reference_steps(output),
             dict(sorted(error for manifest in sources for error in manifest.errors.items())),
-            [measure for step in output.steps.values() for measure in measures(output, step)],
-            composition.languages(output),
+            {
+                s.name: along_limits(output, s, f)
+                for s in output.steps.values()
+                if (f := forecasts(output, s))
+            },
+            holdings.languages(output),
             composition.lengths(output),
             composition.words(output),
             holdings.licenses(output),
-            holdings.tokens_by_language(output),
             holdings.largest_files(output),
+            portions.splits(output),
             kept_pictures(output),
             provenance(output),
         )
 
     @property
-    def first(self) -> StepFigures:
-        return self.steps[self.output.source.name]
-
-    @property
     def last(self) -> StepFigures:
         return self.steps[self.output.main_line[-1].name]
+
+    @property
+    def mixes(self) -> dict[str, list[portions.Part]]:
+        built = (figures for figures in self.steps.values() if figures.is_complete)
+        return {each.step.name: portions.parts(each) for each in built if each.step.transform == "mix"}
 
     @property
     def tokens(self) -> int | None:
@@ -70,11 +89,19 @@ class Facts:
 
     @property
     def tokenizer(self) -> str | None:
-        states = (self.provenance.models.get(step.name, {}) for step in reversed(self.output.main_line))
+        states = (
+            self.provenance.models.get(step.name, {})
+            for step in reversed(self.output.ancestors(self.last.step))
+        )
         return next((state["tokenizer"] for state in states if "tokenizer" in state), None)
 
     @property
     def emptied_by(self) -> str | None:
         """The step after which no document was left."""
-        line = (self.steps[step.name] for step in self.output.main_line)
-        return next((f.step.name for f in line if f.is_complete and not f.rows_out), None)
+        if self.totals.kept or not all(map(self.output.is_complete, self.totals.ends)):
+            return None
+        emptied = (f for f in self.steps.values() if f.is_complete and f.rows_in and not f.rows_out)
+        ours = {step.name for end in self.totals.ends for step in self.output.ancestors(end)}
+        return next(
+            (f.step.name for f in reversed([*emptied]) if f.step.name in ours), self.output.source.name
+        )

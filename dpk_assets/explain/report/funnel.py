@@ -18,6 +18,8 @@ class StepFigures:
     rows_in: int
     rows_out: int
     removed: int
+    added: int
+    """Further chunks or copies."""
     merged: int
     """Rows that live on in another. They are not among the removed."""
     bytes_in: int
@@ -35,11 +37,12 @@ def funnel(output: Output, removed_bytes: Mapping[str, int]) -> dict[str, StepFi
         bytes_in, bytes_out = whole.bytes_in, whole.bytes_out
         # Tokens stand for the text that they were made from.
         if step.parent and not bytes_in and output.is_complete(step):
-            bytes_in = figures[step.parent].bytes_out
+            bytes_in = sum(figures[parent].bytes_out for parent in step.parents)
         if step.parent and step.options["text_column"] not in output.rows(step).schema.names:
-            bytes_out = bytes_in - removed_bytes.get(name, 0)
+            is_known = not step.splits and (bytes_in == whole.bytes_in or not whole.removed)
+            bytes_out = bytes_in - removed_bytes.get(name, 0) if is_known else 0
         merged = whole.removed.get(MERGED, 0)
-        rows = whole.rows_in, whole.rows_out, sum(whole.removed.values()) - merged, merged
+        rows = whole.rows_in, whole.rows_out, sum(whole.removed.values()) - merged, whole.added, merged
         built, seconds = (len(output.results[name]), output.is_complete(step)), _seconds(output, step)
         counts = {key: value for key, value in whole.stats.items() if isinstance(value, int)}
         figures[name] = StepFigures(step, *built, *rows, bytes_in, bytes_out, seconds, counts)

@@ -19,11 +19,14 @@ Counts = NDArray[np.int64]
 
 @dataclass
 class Histogram:
-    """A bin holds its lower edge, unless that is the maximum. The outer bins hold all outliers too."""
+    """The outer bins hold all outliers too."""
 
     limits: Threshold
     edges: Floats
     is_logarithmic: bool
+    is_whole: bool
+    holds_upper: bool
+    """Whether a bin holds its upper edge, rather than its lower one."""
     kept: Counts
     removed: Counts
     """For this measure."""
@@ -33,10 +36,12 @@ class Histogram:
     greatest: float = -math.inf
 
     @classmethod
-    def fitting(cls, sample: Floats, limits: Threshold) -> Self:
+    def fitting(cls, sample: Floats, limits: Threshold, holds_upper: bool = False) -> Self:
         marks = [mark for mark in (limits.minimum, limits.maximum) if mark is not None and abs(mark) <= HUGE]
-        edges, is_logarithmic = _edges(sample[np.isfinite(sample)].clip(-HUGE, HUGE), marks)
-        return cls(limits, edges, is_logarithmic, *np.zeros((3, len(edges) - 1), np.int64))
+        edges, is_logarithmic, is_whole = _edges(sample[np.isfinite(sample)].clip(-HUGE, HUGE), marks)
+        return cls(
+            limits, edges, is_logarithmic, is_whole, holds_upper, *np.zeros((3, len(edges) - 1), np.int64)
+        )
 
     @property
     def counts(self) -> Counts:
@@ -46,18 +51,17 @@ class Histogram:
     def total(self) -> int:
         return int(self.counts.sum())
 
-    def count(self, values: Floats) -> Counts:
-        values = values[~np.isnan(values)]
+    def bins(self, values: Floats) -> Counts:
+        return np.searchsorted(self.edges[1:-1], values, "left" if self.holds_upper else "right")
+
+    def count(self, values: Floats, weights: Counts | None = None) -> Counts:
+        """No value is NaN."""
         self.least = min(self.least, float(values.min(initial=math.inf)))
         self.greatest = max(self.greatest, float(values.max(initial=-math.inf)))
-        inner = self.edges[1:-1]
-        bins = np.searchsorted(inner, values, "right")
-        if self.limits.maximum is not None and self.limits.maximum in inner:
-            bins -= values == self.limits.maximum
-        return np.bincount(bins, minlength=len(self.kept))
+        return np.bincount(self.bins(values), weights, len(self.kept)).astype(np.int64)
 
 
-def _edges(sample: Floats, marks: list[float]) -> tuple[Floats, bool]:
+def _edges(sample: Floats, marks: list[float]) -> tuple[Floats, bool, bool]:
     known = sample if len(sample) else np.array(marks or [0.0])
     bounds = [*_bulk(known), *marks]
     low, high = min(bounds), max(bounds)
@@ -76,9 +80,9 @@ def _edges(sample: Floats, marks: list[float]) -> tuple[Floats, bool]:
     # Room to show what lies beyond a threshold at either end.
     if edges[-1] in marks:
         edges.append(max(2 * edges[-1] - edges[-2], math.nextafter(edges[-1], math.inf)))
-    if edges[0] in marks and (edges[0] == marks[-1] or known.min() < edges[0]):
+    if edges[0] in marks:
         edges.insert(0, min(float(f"{2 * edges[0] - edges[1]:.12g}"), math.nextafter(edges[0], -math.inf)))
-    return np.array(edges), is_logarithmic
+    return np.array(edges), is_logarithmic, whole
 
 
 def _bulk(values: Floats) -> list[float]:

@@ -1,97 +1,129 @@
-"""What a corpus of code is made of: its licences, and the files and languages with the most tokens."""
+"""What the finished corpus is made of: its languages and licences, and its largest documents."""
 
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dpk_assets.explain.documents import titles
 from dpk_assets.explain.output import Output
-from dpk_assets.explain.report.composition import CODE_LANGUAGE
-from dpk_assets.explain.report.measures import is_numeric
+from dpk_assets.explain.report.columns import whole_shard
+from dpk_assets.explain.report.tokens import TOKENS, final_tokens, is_split_between, token_counts
+from dpk_assets.explain.report.totals import of_origin
 from resources.store.reader import AssetReader
 from transforms.columns import IDENTITY, value_counts
 
 MOST_SHOWN = 12
-TOKENS = "token_count"
+CODE_LANGUAGE = "programming_language"
 
 
 @dataclass(frozen=True)
 class Ranking:
-    step: str
+    unit: str
     top: list[tuple[str, int]]
     total: int
+    origins: list[str] = field(default_factory=list)
+    """The named inputs that it is about, if not all."""
 
     @property
-    def others(self) -> int:
-        return self.total - sum(count for _, count in self.top)
+    def rows(self) -> list[tuple[str, int]]:
+        """They add up to the total."""
+        others = self.total - sum(count for _, count in self.top)
+        return self.top + [("others", others)] * bool(others)
 
 
-def _ranking(step: str, counts: Counter[str]) -> Ranking | None:
+@dataclass(frozen=True)
+class Languages:
+    column: str
+    documents: Ranking
+    sizes: Ranking | None
+    """In tokens once there are tokens, and else in bytes."""
+
+
+Holders = dict[str, AssetReader]
+"""By named input: its rows at the last step that has some column."""
+
+
+def _holders(output: Output, column: str) -> Holders:
+    """A union gives a column to branches that never had it. Those are left out."""
+    last, found = output.main_line[-1], {}
+    for origin in last.shape.origins:
+        having = [step for step in output.lineage(last, origin) if output.rows(step).has_text(column)]
+        if having and len(having[0].parents) < 2:
+            found[origin] = of_origin(output, having[-1], origin)
+    return found
+
+
+def _ranking(output: Output, holders: Holders, unit: str, counts: Counter[str]) -> Ranking | None:
     ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
-    return Ranking(step, ranked[:MOST_SHOWN], counts.total()) if counts else None
-
-
-def _last_with(output: Output, column: str) -> AssetReader | None:
-    tables = (output.rows(step) for step in reversed(output.main_line))
-    return next((rows for rows in tables if rows.has_text(column)), None)
+    origins = [*holders] if len(holders) < len(output.main_line[-1].shape.origins) else []
+    return Ranking(unit, ranked[:MOST_SHOWN], counts.total(), origins) if counts.total() else None
 
 
 def licenses(output: Output) -> Ranking | None:
-    """Files by licence, at the last step that has `license_select`'s columns."""
-    if not (rows := _last_with(output, "license_class")) or not rows.has_text("license"):
-        return None
-    counts: Counter[str] = Counter()
-    for batch in rows.batches(["license", "license_class"]):
-        names = pc.if_else(pc.equal(batch["license_class"], "own"), "own code", batch["license"])
-        counts.update(value_counts(names.fill_null("none stated")))
-    return _ranking(rows.name, counts)
+    """Files by licence, from `license_select`'s columns."""
+    holders, counts = _holders(output, "license_class"), Counter[str]()
+    for rows in (rows for rows in holders.values() if rows.has_text("license")):
+        for batch in rows.batches(["license", "license_class"]):
+            names = pc.if_else(pc.equal(batch["license_class"], "own"), "own code", batch["license"])
+            counts.update(value_counts(names.fill_null("none stated")))
+    return _ranking(output, holders, "file", counts)
 
 
-def _tokenized(output: Output) -> tuple[AssetReader, AssetReader] | None:
-    """The tokens, and the texts that they were made of."""
-    for step in output.main_line:
-        if step.transform == "tokenization" and step.parent and is_numeric(output.rows(step).schema, TOKENS):
-            return output.rows(step), output.rows(output.steps[step.parent])
-    return None
+def languages(output: Output) -> list[Languages]:
+    steps, found = output.ancestors(output.main_line[-1]), []
+    tagged = [step.options["output_lang_column_name"] for step in steps if step.transform == "lang_id"]
+    for column in dict.fromkeys([*tagged, CODE_LANGUAGE]):
+        holders, counts, sizes = _holders(output, column), Counter[str](), Counter[str]()
+        for origin, rows in holders.items():
+            for batch in rows.batches([column]):
+                counts.update(value_counts(batch[column].fill_null("unknown")))
+            _add_sizes(sizes, output, origin, rows, column)
+        if documents := _ranking(output, holders, "document", counts):
+            unit = "token" if final_tokens(output) else "byte"
+            found.append(Languages(column, documents, _ranking(output, holders, unit, sizes)))
+    return found
 
 
-def _counts(output: Output, tokens: AssetReader, shard: str) -> Iterator[pa.Table]:
-    for batch in tokens.batches([*IDENTITY.names, TOKENS], [shard]):
-        yield pa.table({"doc": output.ranking.docs(batch), TOKENS: batch[TOKENS]})
+def _add_sizes(sums: Counter[str], output: Output, origin: str, rows: AssetReader, column: str) -> None:
+    def add(names: pa.ChunkedArray, sizes: pa.ChunkedArray) -> None:
+        table = pa.table({"name": names.fill_null("unknown"), "size": sizes.fill_null(0)})
+        found = table.group_by("name").aggregate([("size", "sum")])
+        sums.update(dict(zip(found["name"].to_pylist(), found["size_sum"].to_pylist(), strict=True)))
 
-
-def tokens_by_language(output: Output) -> Ranking | None:
-    if not (found := _tokenized(output)) or not found[1].has_text(CODE_LANGUAGE):
-        return None
-    tokens, texts = found
-    counts: Counter[str] = Counter()
+    holder, ranking = output.steps[rows.name], output.ranking
+    if not (last := final_tokens(output)):
+        text = holder.options["text_column"]
+        for batch in rows.batches([column, text]) if rows.has_text(text) else ():
+            add(batch[column], pc.binary_length(batch[text]))
+        return
+    tokens = of_origin(output, last, origin)
+    key = ranking.documents if is_split_between(output, holder, last) else np.asarray
     for shard in tokens.shards:
-        counted = pa.concat_tables(_counts(output, tokens, shard))
-        for batch in texts.batches([*IDENTITY.names, CODE_LANGUAGE], [shard]):
-            sizes = counted[TOKENS].take(pc.index_in(output.ranking.docs(batch), counted["doc"])).fill_null(0)
-            table = pa.table({"language": batch[CODE_LANGUAGE].fill_null("unknown"), "tokens": sizes})
-            sums = table.group_by("language").aggregate([("tokens", "sum")])
-            counts.update(
-                dict(zip(sums["language"].to_pylist(), sums["tokens_sum"].to_pylist(), strict=True))
-            )
-    return _ranking(tokens.name, counts)
+        counts = pa.concat_tables(token_counts(output, tokens, shard))
+        docs = counts["doc"].to_numpy()
+        # The members of a merged document may lie in other shards.
+        for place in np.unique(ranking.shard_places(docs)):
+            named = whole_shard(rows, [*IDENTITY.names, column], ranking.shards[place])
+            at = pc.index_in(key(docs), pa.array(key(ranking.docs(named))))
+            add(named[column].take(at.drop_null()), counts[TOKENS].filter(at.is_valid()))
 
 
 def largest_files(output: Output) -> Ranking | None:
-    if not (found := _tokenized(output)) or not found[0].shards:
+    """A document's chunks and copies count as one."""
+    if not (last := final_tokens(output)) or not (tokens := output.rows(last)).shards:
         return None
-    tokens, texts = found
     top, total = np.empty((0, 2), np.int64), 0
-    for batch in (batch for shard in tokens.shards for batch in _counts(output, tokens, shard)):
-        total += pc.sum(batch[TOKENS], min_count=0).as_py()
-        top = np.vstack([top, np.column_stack([batch["doc"], batch[TOKENS]])])
+    for shard in tokens.shards:
+        counts = pa.concat_tables(token_counts(output, tokens, shard))
+        docs, places = np.unique(output.ranking.documents(counts["doc"].to_numpy()), return_inverse=True)
+        sizes = np.bincount(places, counts[TOKENS].to_numpy()).astype(np.int64)
+        top, total = np.vstack([top, np.column_stack([docs, sizes])]), total + int(sizes.sum())
         top = top[np.lexsort([top[:, 0], -top[:, 1]])[:MOST_SHOWN]]
-    rows = texts.find(output.ranking, top[:, 0].tolist(), ["title"] if texts.has_text("title") else [])
-    titles = {doc: row.values.get("title") for doc, row in rows.items()}
+    names = titles(output, top[:, 0].tolist())
     named = [
-        (" ".join(filter(None, [titles.get(doc), output.address(doc)])), size) for doc, size in top.tolist()
+        (" ".join(filter(None, [names.get(doc), output.address(doc)])), size) for doc, size in top.tolist()
     ]
-    return Ranking(tokens.name, named, total)
+    return Ranking("token", named, total)

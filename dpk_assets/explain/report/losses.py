@@ -1,4 +1,4 @@
-"""What the ledgers add up to: by rule, by input and by group of duplicates. They are read batch by batch."""
+"""What the ledgers add up to: by rule and by group of duplicates. They are read batch by batch."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from dpk_assets.explain.output import Output
 from resources.graph.record import StepRecord
 from resources.store.identity import Docs
-from transforms.columns import IDENTITY, POSITION, SOURCE
+from transforms.columns import CHUNK, POSITION, SOURCE
 from transforms.merging import MERGED
 from transforms.outcome import LEDGER
 
@@ -53,17 +53,8 @@ class Group:
 
 @dataclass
 class StepLosses:
-    by_input: Docs
     rules: list[Rule] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
-
-
-@dataclass(frozen=True)
-class InputLosses:
-    source: str
-    documents: int
-    removed: int
-    mostly_by: str
 
 
 class _Running:
@@ -89,7 +80,7 @@ def scattered(docs: Docs) -> Docs:
 
 
 def step_losses(output: Output, step: StepRecord) -> StepLosses:
-    ledger, losses = output.rows(step).ledger(), StepLosses(np.zeros(len(output.sources), np.int64))
+    ledger, losses = output.rows(step).ledger(), StepLosses()
     if not any(manifest.removed.keys() - {MERGED} for manifest in ledger.results.values()):
         return losses
     rules = _Running(
@@ -108,7 +99,6 @@ def step_losses(output: Output, step: StepRecord) -> StepLosses:
         if not len(batch):
             continue
         docs = output.ranking.docs(batch)
-        losses.by_input += np.bincount(output.ranking.ranks(docs), minlength=len(output.sources))
         frame = pl.DataFrame(batch.select([*_RULE, "detail", "bytes", "value"])).with_columns(
             doc=docs, order=scattered(docs), kept=_kept(output, batch), documents=pl.lit(1, pl.Int64)
         )
@@ -129,27 +119,11 @@ def step_losses(output: Output, step: StepRecord) -> StepLosses:
 def _kept(output: Output, ledger: pa.Table) -> pl.Series:
     kept = pl.Series(np.zeros(len(ledger), np.int64)).clear(len(ledger))
     is_duplicate = ledger["kept_source"].is_valid()
-    originals = pa.table({SOURCE: ledger["kept_source"], POSITION: ledger["kept_position"]}).filter(
-        is_duplicate
-    )
+    originals = pa.table(
+        {SOURCE: ledger["kept_source"], POSITION: ledger["kept_position"], CHUNK: ledger["kept_chunk"]}
+    ).filter(is_duplicate)
     return (
         kept.scatter(np.flatnonzero(is_duplicate.to_numpy()), output.ranking.docs(originals))
         if originals
         else kept
     )
-
-
-def input_losses(output: Output, losses: dict[str, StepLosses]) -> list[InputLosses]:
-    """The inputs that lost most on the main line, on which no document is removed twice."""
-    documents = losses[output.source.name].by_input.copy()
-    for batch in output.rows(output.source).batches(IDENTITY.names):
-        documents += np.bincount(output.ranking.ranks(output.ranking.docs(batch)), minlength=len(documents))
-    by_step = np.array([losses[step.name].by_input for step in output.main_line])
-    removed, chief = by_step.sum(axis=0), by_step.argmax(axis=0)
-    return [
-        InputLosses(
-            output.sources[at], int(documents[at]), int(removed[at]), output.main_line[chief[at]].name
-        )
-        for at in np.argsort(-removed, kind="stable")[:MOST_INPUTS]
-        if removed[at]
-    ]

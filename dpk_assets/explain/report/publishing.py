@@ -118,22 +118,22 @@ def _write_card(store: Store, published: Published, card: str, force: bool) -> b
 def _write_tables(output: Output, published: Published, force: bool) -> None:
     from dpk_assets.explain.report.public_tables import PUBLISH_FOLDER, copy_public_file, public_files
 
-    store, wanted = output.store, {f"{PUBLISH_FOLDER}/{file[0]}": file for file in public_files(output)}
+    store, wanted = output.store, {f"{PUBLISH_FOLDER}/{file.path}": file for file in public_files(output)}
     present = store.folder.list(PUBLISH_FOLDER)
     current = {
         p: made
         for p, made in published.tables.items()
-        if p in present and p in wanted and wanted[p][1] == made
+        if p in present and p in wanted and wanted[p].digest == made
     }
     store.delete(published.tables.keys() - current.keys())
     for path in sorted(wanted.keys() & present.keys() - published.tables.keys()) if not force else ():
         raise UsageError(f"{store.folder.locate(path)} is in the way. `dpk report --force` replaces it.")
     published.tables = dict.fromkeys(wanted, "") | current
     store.save(PUBLISHED_FILE, published)
-    for target, (path, made_from, step, shard) in wanted.items():
+    for target, file in wanted.items():
         if target not in current:
-            copy_public_file(output, path, step, shard)
-            published.tables[target] = made_from
+            copy_public_file(output, file)
+            published.tables[target] = file.digest
 
 
 def left_alone(store: Store, name: str) -> str:

@@ -1,6 +1,8 @@
 from collections import Counter
 
-from tests.dpk_assets.explain.explain_kit import TOKENIZER, module, report
+import pytest
+
+from tests.dpk_assets.explain.explain_kit import TOKENIZER, module, report, write_texts
 from tests.pipeline_kit import build, rows, write_zip
 from tests.transforms.code.license_kit import MIT
 
@@ -21,7 +23,10 @@ def test_the_report_shows_licences_and_where_the_tokens_are(tmp_path):
 
     def table(name):
         cells = page.select(f"#{name} th"), page.select(f"#{name} td.n")
-        return [(th["title"], int(td.contents[0].replace(",", ""))) for th, td in zip(*cells, strict=True)]
+        return [
+            (th.select_one("bdi").text, int(td.contents[0].replace(",", "")))
+            for th, td in zip(*cells, strict=True)
+        ]
 
     sizes, by_language = rows(out, "tokenization")["token_count"].to_pylist(), Counter()
     for language, size in zip(
@@ -30,9 +35,33 @@ def test_the_report_shows_licences_and_where_the_tokens_are(tmp_path):
         by_language[language] += size
     assert page.select_one("#contents [data-redactions]")
     assert table("licenses") == [("MIT", 3), ("none stated", 1)]
-    assert table("language-tokens") == by_language.most_common()
+    assert table("sizes-programming_language") == by_language.most_common()
     assert table("largest")[0] == ("big.py open.zip:2", max(sizes))
     assert "MIT 75" in (out / "_publish/README.md").read_text()
+
+
+@pytest.mark.parametrize("unit", ["bytes", "tokens"])
+def test_the_card_gives_languages_by_size_and_they_add_up(tmp_path, unit):
+    texts = [{"contents": " a" * 600, "programming_language": "Big"}]
+    texts += [{"contents": " a" * 5, "programming_language": f"L{n // 4:02}"} for n in range(80)]
+    write_texts(tmp_path / "in/a.jsonl", texts)
+    steps = ["documents", {"tokenization": {"tokenizer": TOKENIZER}}]
+    build({"steps": steps if unit == "tokens" else steps[:1]}, tmp_path / "in", out := tmp_path / "out")
+    report(out)
+    shares = ", ".join(["Big 60.0%", *(f"L{n:02} 2.0%" for n in range(11)), "others 18.0%"])
+    assert f"Languages, by {unit}: {shares}." in (out / "_publish/README.md").read_text()
+
+
+def test_merged_repositories_have_tokens_by_language(tmp_path):
+    files = {f"{n}.py": module(f"m{n}") for n in range(8)} | {"z.js": module("web", 160)}
+    write_zip(tmp_path / "in/a.zip", files)
+    steps = ["code2parquet", "repo_level_order", {"tokenization": {"tokenizer": TOKENIZER}}]
+    build({"steps": steps}, tmp_path / "in", out := tmp_path / "out", shard_size="4KB")
+    cells = report(out).select("#sizes-programming_language :is(bdi, td.n)")
+    python, javascript = (int(cell.contents[0].replace(",", "")) for cell in cells[1::2])
+    assert [cell.text for cell in cells[::2]] == ["Python", "JavaScript"] and 1.5 < python / javascript < 2.5
+    (members,) = rows(out, "tokenization")["dpk_members"].to_pylist()
+    assert python + javascript == sum(member["length"] for member in members)
 
 
 def test_the_credit_is_published_with_the_text_and_follows_a_withdrawal(tmp_path):

@@ -1,45 +1,47 @@
 """Bins, diffs and wording, on values of every kind."""
 
-from xml.etree import ElementTree
-
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dpk_assets.explain.differences import MOST_CHANGES, difference
-from dpk_assets.explain.report.charts import histogram_svg
+from dpk_assets.explain.report.charts import Chart
 from dpk_assets.explain.report.histogram import Histogram
+from dpk_assets.explain.report.limits.tally import round_up_to
 from dpk_assets.explain.wording import excerpt, number, percent
 from transforms.base import Threshold
 
 NUMBERS = st.floats() | st.integers(-3, 3).map(float) | st.floats(0, 1) | st.integers(0, 10**6).map(float)
-LIMITS = st.none() | st.floats(-1e18, 1e18) | st.sampled_from([0.0, 1.0, 0.3, 1000.0])
+LIMITS = st.floats(-1e18, 1e18) | st.sampled_from([0.0, 1.0, 0.3, 1000.0])
 
 
 @settings(max_examples=150)
-@given(st.lists(NUMBERS, max_size=20), LIMITS, LIMITS)
-@example([1e308], 1e-5, 1000.0)
-@example([-1.7e308, 0.0, 1.7e308], None, 3.0)
-@example([], 0.0, 5e-324)
-@example([], 5e-324, 1e-320)
-@example([], None, 1.53e-322)
-@example([], None, 9.999999999999999e-06)
-@example([], 0.49999999999999994, 0.5)
-def test_no_bin_straddles_a_threshold(values, one, other):
-    minimum, maximum = (one, other) if None in (one, other) else sorted([one, other])
-    values = np.array([*values, *(limit for limit in (one, other) if limit is not None)], float)
-    histogram = Histogram.fitting(values[::2], Threshold("x", minimum, maximum))
+@given(st.lists(NUMBERS, max_size=20), LIMITS, st.booleans())
+@example([1e308], 1e-5, True)
+@example([-1.7e308, 0.0, 1.7e308], 3.0, False)
+@example([], 5e-324, True)
+@example([], 1.53e-322, True)
+@example([], 9.999999999999999e-06, False)
+def test_no_bin_straddles_a_limit(values, limit, holds_upper):
+    values = np.array([*values, limit], float)
+    histogram = Histogram.fitting(values[::2], Threshold("x", maximum=limit), holds_upper)
     values = values[~np.isnan(values)]
     histogram.kept += histogram.count(values)
     assert histogram.total == len(values) and len(histogram.edges) < 80
     assert np.isfinite(histogram.edges).all() and (np.diff(histogram.edges) > 0).all()
-    if maximum is not None:
-        assert histogram.kept[histogram.edges[:-1] >= maximum].sum() == (values > maximum).sum()
-    if minimum is not None and minimum in histogram.edges[1:] and minimum != maximum:
-        assert histogram.kept[histogram.edges[:-1] < minimum].sum() == (values < minimum).sum()
-    lines = ElementTree.fromstring(histogram_svg(histogram)).findall(".//*[@class='threshold']")
-    assert len(lines) == (minimum is not None) + (maximum is not None)
+    above = values > limit if holds_upper else values >= limit
+    assert histogram.kept[histogram.edges[:-1] >= limit].sum() == above.sum()
+    assert sum(kept for _, _, kept, _ in Chart.of(histogram).bins) == len(values)
+
+
+@given(st.floats(-1e15, 1e15), st.floats(-1e15, 1e15), st.integers(2, 6))
+@example(0.30000000000000004, 0.3, 2)
+@example(0.07, 0.07, 2)
+@example(4096.0, 4100.0, 2)
+def test_rounding_moves_no_value_across_a_limit_that_can_be_typed(value, limit, digits):
+    for typed in (float(f"{each:.{digits}g}") for each in (limit, value) if abs(each) > 1e-14):
+        assert (round_up_to(np.array([value]), digits)[0] <= typed) == (value <= typed)
 
 
 def test_a_long_tail_does_not_squeeze_the_rest_into_one_bin():
@@ -66,6 +68,15 @@ def test_a_diff_of_long_texts_is_short_and_finds_the_place():
     lines = [f"line {n}" for n in range(20_000)]
     found = difference("\n".join(lines), "\n".join([*lines[:9000], "new", *lines[9000:-1], "end"]))
     assert [(c.kept, c.removed.number) for c in found.changes] == [(None, 9001)] and found.more
+
+
+def test_a_diff_of_prose_shows_each_edit_in_a_line():
+    filler = " ".join(f"word{n}" for n in range(2000))
+    line = "The {} ferry left the harbour at {}, " + filler + " and {}came back."
+    found = difference(line.format("old", "noon", ""), line.format("new", "six", "never "))
+    edits = [(change.kept.changed, change.removed.changed) for change in found.changes]
+    assert edits == [("old", "new"), ("noon", "six"), ("", "never ")] and not found.more
+    assert found.changes[0].kept.after == " ferry left the harbour at …"
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import yaml
+from bs4 import BeautifulSoup
 from huggingface_hub import DatasetCard
 from markdown_it import MarkdownIt
 from PIL import Image
@@ -58,12 +59,7 @@ def test_in_a_browser(code):
         shown = page.inner_text("[data-reason=line_max]")
         assert '</script><img src=x onerror="alert(1)"> {{ 7*7 }} [bold]\\x1b[2J' in shown
         assert "<img src=y onerror=alert(2)>" in shown
-        assert page.locator("img, script").count() == 0
-
-        chart = page.locator("[data-measure=line_max]")
-        line = chart.locator(".threshold line").bounding_box()["x"]
-        assert [bar.bounding_box()["x"] > line for bar in chart.locator("rect.removed").all()] == [True, True]
-        assert {bar.bounding_box()["x"] < line for bar in chart.locator("rect.kept").all()} == {True}
+        assert (page.locator("img").count(), page.locator("script").count()) == (0, 1)
 
         page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
         for width in 1280, 360:
@@ -77,10 +73,10 @@ def test_bytes_languages_words_inputs_and_pairs(code):
     kept = rows(code, "filter")
     kept_bytes = sum(len(text.encode()) for text in kept["contents"].to_pylist())
     assert facts.steps["filter"].bytes_out == facts.steps["tokenization"].bytes_out == kept_bytes
-    assert dict(facts.languages[0].commonest) == Counter(kept["programming_language"].to_pylist())
+    assert dict(facts.languages[0].documents.top) == Counter(kept["programming_language"].to_pylist())
     assert facts.words[0].commonest[0] == tuple(rows(code, "profiler").to_pylist()[0].values())
     assert facts.lengths.histogram.total == len(kept)
-    assert [(i.source, i.removed, i.documents) for i in facts.inputs] == [
+    assert [(i.source, i.removed, i.documents) for i in facts.totals.worst_inputs] == [
         ("beta.zip", 5, len(MEMBERS["beta.zip"])),
         ("alpha.zip", 2, len(MEMBERS["alpha.zip"])),
         ("broken.zip", 1, 1),
@@ -93,7 +89,7 @@ def test_bytes_languages_words_inputs_and_pairs(code):
 
 
 def test_histograms_count_every_document_by_its_fate(code):
-    found = {m.histogram.limits.measure: m.histogram for m in Facts.of(Output.at(str(code))).measures}
+    found = {f.limit.measures[0]: f.histogram for f, _ in Facts.of(Output.at(str(code))).limits["filter"]}
     sums = {n: [part.sum() for part in (h.kept, h.removed, h.removed_otherwise)] for n, h in found.items()}
     kept = len(rows(code, "filter"))
     assert sums == {"line_max": [kept, 2, 1], "alphanum_frac": [kept, 1, 2]}
@@ -138,7 +134,7 @@ def test_users_text_stays_text_in_the_card(tmp_path):
     tokens = MarkdownIt().enable("table").parse(DatasetCard.load(tmp_path / "out/_publish/README.md").text)
     (line,) = (token for token in tokens if token.content.startswith("Languages"))
     assert [(part.type, part.content) for part in line.children] == [
-        ("text", "Languages: <img src=x>|[a](http://b) *c*\\x1b 100%.")
+        ("text", "Languages, by bytes: <img src=x>|[a](http://b) *c*\\x1b 100%.")
     ]
     (fence,) = (token for token in tokens if token.type == "fence")
     assert yaml.safe_load(fence.content)["steps"][1]["filter"]["criteria_list"] == [criterion]
@@ -152,7 +148,7 @@ def test_a_run_that_kept_nothing(tmp_path):
     page = report(tmp_path / "out")
     assert [page.select_one(f"#{name}").text for name in ("read", "kept", "tokens")] == ["3", "0", "0"]
     assert page.select_one("#emptied b").text == "length" and not page.select("#caveats")
-    assert len(page.select("[data-measure=text_len] .threshold")) == 2
+    assert len(page.select("[data-measure=text_len] .handle")) == 2
     assert "No document is left after length" in (tmp_path / "out/_publish/README.md").read_text()
     assert story(tmp_path / "out", "a.jsonl:2")["steps"]["length"]["removal"]["value"] == 1
 
@@ -173,7 +169,15 @@ def test_the_figures_do_not_depend_on_shards(tmp_path):
         build(PLAIN, tmp_path / "in", tmp_path / size, shard_size=size)
         pages.append(report(tmp_path / size))
     assert len(list((tmp_path / "50KB/length").iterdir())) > 3
-    for section in "header", "#funnel", "#removals", "#duplicates", "#inputs":
+    for section in (
+        "header",
+        "#funnel",
+        "#removals",
+        "#duplicates",
+        "#inputs",
+        ".limit .plot",
+        ".limit template",
+    ):
         assert pages[0].select_one(section) == pages[1].select_one(section)
     groups = (
         ledger(tmp_path / "50KB", "ededup")
@@ -194,12 +198,8 @@ def test_odd_values_and_a_dropped_measure(tmp_path):
     options = {"criteria_list": ["score BETWEEN 0 AND 0.5"], "columns_to_drop": ["Score"]}
     build({"steps": ["documents", {"filter": options}]}, tmp_path / "in", tmp_path / "out")
     assert report(tmp_path / "out").select_one("#kept").text == "1"
-    (measure,) = Facts.of(Output.at(str(tmp_path / "out"))).measures
-    assert (measure.histogram.kept.sum(), measure.histogram.removed.sum(), measure.removed_for_it) == (
-        1,
-        4,
-        6,
-    )
+    found = [forecast for forecast, _ in Facts.of(Output.at(str(tmp_path / "out"))).limits["filter"]]
+    assert [(f.histogram.kept.sum(), f.histogram.total, f.missing) for f in found] == [(1, 5, 2)] * 2
     assert why(tmp_path / "out", "a.parquet:2")["documents"][0]["steps"][1]["removal"]["value"] is None
     assert "Score is inf" in command("why", tmp_path / "out", "a.parquet:2").stdout
 
@@ -226,7 +226,7 @@ def test_thumbnails_even_if_some_images_are_out_of_reach(tmp_path):
         "Cannot show gone.png",
         "Cannot show broken.png",
     }
-    assert "3 values" in page.select_one("[data-measure=aspect_ratios]").text
+    assert "From 0.05 to 10" in page.select_one("[data-measure=aspect_ratios]").text
 
 
 @pytest.mark.slow
@@ -240,4 +240,10 @@ def test_both_commands_on_s3(code, bucket):
     for pattern in "core.py", "alpha.bin@100", "pack@3", "bundel.js":
         assert why(url, pattern) == why(code, pattern)
     assert command("report", url).stdout.split() == [f"{url}/{name}" for name in local]
-    assert {name: bucket.get(f"out/{name}") for name in local} == local
+    assert bucket.get("out/_publish/README.md") == local["_publish/README.md"]
+    there, here = (
+        BeautifulSoup(each, "html.parser") for each in (bucket.get("out/report.html"), local["report.html"])
+    )
+    assert f" -o {url} " in there.select_one(".limit .command").text
+    for part in "header", "#funnel", ".limit template", "#removals", "#duplicates", "#contents":
+        assert there.select(part) == here.select(part)

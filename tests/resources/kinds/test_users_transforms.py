@@ -241,7 +241,11 @@ def test_a_moved_project_is_up_to_date_and_tells_no_path(tmp_path):
     Path("lists/flagged_words.json").write_text('{"en": ["two"]}')
     build("recipe.yaml", "in", "out")
     command("report", "out")
-    assert files_holding("out", tmp_path.name) == ["_meta/catalog.json", "_meta/pipeline.json"]
+    assert files_holding("out", tmp_path.name) == [
+        "_meta/call.json",
+        "_meta/catalog.json",
+        "_meta/pipeline.json",
+    ]
     assert "flagged_words_dir: lists/flagged_words.json" in Path("out/_publish/README.md").read_text()
     assert not files_holding("out/_meta/manifests", "flagged_words.json")
 

@@ -1,0 +1,120 @@
+"""One pass over the documents that met a step, for all of its limits."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dpk_assets.explain.output import Output
+from dpk_assets.explain.report.columns import is_numeric, numbers, whole_shard
+from dpk_assets.explain.report.limits.finding import Limit, is_recorded_whole, limits_of, rebuilt
+from dpk_assets.explain.report.limits.forecast import Forecast
+from dpk_assets.explain.report.limits.standings import Examiner, Met
+from dpk_assets.explain.report.limits.tally import Tally
+from dpk_assets.explain.report.tokens import TOKENS, Sizer, Sizes
+from resources.graph.record import StepRecord
+from transforms.base import BatchTransform, Transform
+from transforms.columns import IDENTITY
+from transforms.errors import UsageError
+
+MOST_REJUDGED, MOST_REJUDGED_BYTES = 5000, 10_000_000
+"""For each limit, where judging reads the text."""
+OPEN_ENDED = ("jaccard_similarity",)
+"""A document goes as soon as this reaches its limit."""
+
+
+def forecasts(output: Output, step: StepRecord) -> list[Forecast]:
+    if (
+        not step.parent
+        or not step.thresholds
+        or not any(m.rows_in for m in output.results[step.name].values())
+    ):
+        return []
+    transform = rebuilt(step)
+    limits = [_as_stored(limit, output, step) for limit in limits_of(step, transform)]
+    try:
+        return _survey(output, step, limits, transform, may_judge=is_recorded_whole(step))
+    except UsageError:  # With its limit lifted, a criterion may stop guarding the next against an error.
+        return _survey(output, step, limits, transform, may_judge=False)
+
+
+def _as_stored(limit: Limit, output: Output, step: StepRecord) -> Limit:
+    """SQL may spell a column in another case. What no table holds is known only of removed documents."""
+    schemas = [output.rows(each).schema for each in (output.steps[str(step.parent)], step)]
+    columns = [name for schema in schemas for name in schema.names if is_numeric(schema, name)]
+    spelling = {name.lower(): name for name in columns} | {name: name for name in columns}
+    names = tuple(spelling.get(name) or spelling.get(name.lower()) or name for name in limit.measures)
+    if names[0] not in columns:
+        looser = (
+            replace(limit, lowest=limit.value) if limit.is_maximum else replace(limit, highest=limit.value)
+        )
+        limit = replace(limit, option=None) if limit.before else looser
+    return replace(limit, measures=names)
+
+
+def _survey(
+    output: Output, step: StepRecord, limits: list[Limit], transform: Transform | None, *, may_judge: bool
+) -> list[Forecast]:
+    rejudges = getattr(transform, "rejudges", None)
+    judge = transform if rejudges and may_judge and isinstance(transform, BatchTransform) else None
+    examiners = []
+    for limit in limits:
+        judges_last = (
+            isinstance(transform, BatchTransform) and not rejudges and limit.measures == limits[-1].measures
+        )
+        examiner = Examiner(step, limit, judge if limit.option else None, judges_last)
+        if rejudges != "all":
+            side = "max" if limit.is_maximum else "min"
+            examiner.is_strict = not step.options.get(f"{side}_closed_interval", limit.measures != OPEN_ENDED)
+        if rejudges == "removed":
+            examiner.sampled_share = _sampled_share(output, step, limit)
+        examiners.append(examiner)
+    tallies, kept, sizer = [*map(Tally, limits)], np.zeros(4, np.int64), Sizer(output, step)
+    for met, sizes in _batches(output, step, sizer, {name for limit in limits for name in limit.measures}):
+        rest = sizes.rest[met.is_kept]
+        kept += len(rest), sizes.tokens[met.is_kept].sum(), rest.sum(), np.abs(rest).sum()
+        for examiner, tally in zip(examiners, tallies, strict=True):
+            found, own = examiner.examine(met), replace(sizes, rest=sizes.rest.copy())
+            if found.rewritten:
+                own.rest[found.rewritten[0]] = sizer.lengths(found.rewritten[1])
+            tally.add(met, found, own, bool(examiner.is_strict))
+    rate = sizer.rate()
+    return [Forecast.of(*each, rate, tuple(kept.tolist())) for each in zip(examiners, tallies, strict=True)]
+
+
+def _sampled_share(output: Output, step: StepRecord, limit: Limit) -> float:
+    documents = size = 0
+    for batch in output.rows(step).ledger().batches(["measure", "bytes"]):
+        named = batch.filter(pc.is_in(batch["measure"], pa.array(limit.measures)))
+        documents, size = documents + len(named), size + pc.sum(named["bytes"], min_count=0).as_py()
+    return 1 / max(1, documents / MOST_REJUDGED, size / MOST_REJUDGED_BYTES)
+
+
+def _batches(
+    output: Output, step: StepRecord, sizer: Sizer, measures: set[str]
+) -> Iterator[tuple[Met, Sizes]]:
+    arriving, kept = output.rows(output.steps[str(step.parent)]), output.rows(step)
+    wanted = measures | {each.measure for each in step.thresholds}
+    own = [name for name in step.adds if name in wanted and is_numeric(kept.schema, name)]
+    text = step.options["text_column"]
+    # A column that the step replaces says nothing of its measure.
+    columns = [name for name in arriving.schema.names if name not in wanted.intersection(step.adds)]
+    for shard, manifest in output.results[step.name].items():
+        rewritten = [text] if manifest.stats.get("changed") and kept.has_text(text) else []
+        ledger = whole_shard(kept.ledger(), [*IDENTITY.names, "reason", "measure", "value"], shard)
+        measured = whole_shard(kept, [*IDENTITY.names, *own, *rewritten], shard)
+        tables = [(pa.array(output.ranking.docs(table)), table) for table in (ledger, measured)]
+        for rows in arriving.batches(columns, [shard]):
+            docs = output.ranking.docs(rows)
+            fates, values = (table.take(pc.index_in(docs, known)) for known, table in tables)
+            met = Met(rows, docs, docs >> output.ranking.packing.chunk_bits, fates, values)
+            if arriving.has_text(text):
+                lengths = sizer.lengths(rows[text])
+                lengths = (
+                    np.where(met.is_kept, sizer.lengths(values[text]), lengths) if rewritten else lengths
+                )
+                yield met, sizer.sizes(shard, docs, lengths)
+            else:
+                yield met, Sizes(np.nan_to_num(numbers(met.column(TOKENS))).astype(np.int64), docs * 0)
