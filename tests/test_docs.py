@@ -6,6 +6,8 @@ import re
 import shlex
 import subprocess
 import sys
+from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -50,6 +52,7 @@ def folder(tmp_path, monkeypatch):
     write_zip(tmp_path / "repos" / "repo.zip", {"setup.py": "from setuptools import setup\n\nsetup()\n"})
     records = {
         "corpus": json.dumps({"text": prose(1)[0]}),
+        "released": '{"text": "An earlier release."}',
         "pages": '{"url": "https://example.org/", "contents": "A page."}',
         "benchmarks": '{"question": "How many rolls did the baker sell in April and May together?"}',
         "documents": '{"size": 1}',
@@ -79,15 +82,44 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
 
 
+def flags_of(command):
+    arguments = dpk.commands["run"].make_context("run", shlex.split(command, comments=True)[2:]).params
+    return PipelineFlags(**{name: arguments[name] for name in PipelineFlags.__annotations__})
+
+
+def run_with_a_local_model(flags):
+    steps = [step.name for step in flags.bind().steps if step.reference.name == "lang_id"]
+    model = {f"{name}.model_url": LID_176 for name in steps}
+    return build(flags.recipe, flags.inputs, flags.output, options=flags.options | model)
+
+
+def test_the_readmes_mix_has_code_and_web_pages_in_their_shares(folder):
+    write_zip(folder / "repos/docs.zip", {f"{number}.md": text for number, text in enumerate(prose(60))})
+    (folder / "crawl/a.warc").write_bytes(b"".join(map(article, range(20))))
+    (command,) = (line for line in commands("README.md") if line.startswith("dpk run mix"))
+    flags = flags_of(command)
+    assert not run_with_a_local_model(flags).errors
+    tokens = Counter()
+    for row in rows(flags.output, "mix").to_pylist():
+        tokens[row["dpk_source"].partition("/")[0]] += row["token_count"] + 1
+    assert tokens["code"] / tokens.total() == pytest.approx(0.3, abs=0.02) and tokens["web"]
+    (file,) = Path(flags.output, "export/shuffle").glob("train-*.bin")
+    assert file.stat().st_size == 2 * tokens.total()
+
+
+def test_the_sample_mix_runs(folder):
+    recipe = parse_yaml(blocks("docs/mixes.md", "yaml")[0])
+    summary = build(recipe, None, "out", options={"web_lang_id.model_url": LID_176})
+    assert (summary["union"].rows_out, summary.errors) == (2, [])
+
+
 @pytest.mark.parametrize("command", runs())
 def test_each_run_is_a_valid_call_and_local_ones_work(folder, command):
-    arguments = dpk.commands["run"].make_context("run", shlex.split(command, comments=True)[2:]).params
-    flags = PipelineFlags(**{name: arguments[name] for name in PipelineFlags.__annotations__})
+    flags = flags_of(command)
     flags.bind()
     # Clusters, the vision models and other tokenizers' markers have suites of their own.
     if not flags.runtime and flags.recipe != "image_text" and "Qwen" not in command:
-        model = {"lang_id.model_url": LID_176} if flags.recipe in ("language", "web") else {}
-        summary = build(flags.recipe, flags.inputs, flags.output, options=flags.options | model)
+        summary = run_with_a_local_model(flags)
         assert (summary.steps[0].rows_out, summary.errors) == (1, [])
 
 

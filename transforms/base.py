@@ -85,8 +85,6 @@ class Transform(BaseModel, ABC):
     """Whether one row may become several. Its verdicts then say into how many `rows`."""
     unites: ClassVar[bool] = False
     """Whether it may have several parents. Their batches reach it in one schema."""
-    unset_in_trial: ClassVar[Collection[str]] = ()
-    """Options that a small sample could not satisfy, such as a budget. `--limit` leaves them out."""
 
     text_column: str = "contents"
     """The column that holds the text."""
@@ -121,6 +119,10 @@ class Transform(BaseModel, ABC):
     def carries(self) -> list[str]:
         """Those of its `needs` that a `tokenization` above it is to keep."""
         return []
+
+    def in_trial(self) -> Mapping[str, Any]:
+        """The options that differ under `--limit`, such as a budget that a small sample could not meet."""
+        return {}
 
     def remarks(self, stats: Mapping[str, Any]) -> list[str]:
         """What to tell the user after each run, given its statistics for all shards."""

@@ -28,7 +28,5 @@ def as_trial(bound: BoundRecipe, limit: int) -> BoundRecipe:
 
 
 def _for_trial(step: Step) -> Step:
-    options = {
-        k: v for k, v in json.loads(step.options_json).items() if k not in step.transform.unset_in_trial
-    }
+    options = json.loads(step.options_json) | dict(step.transform.in_trial())
     return replace(step, options_json=json.dumps(options))

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from glob import iglob
 from pathlib import Path
 
 from dpk_assets.recipe.entries import Entry, asset_name
@@ -22,7 +23,15 @@ Locations = dict[str, str | None]
 
 
 def beside(folder: Path, location: str) -> str:
-    return location if "://" in location else str(folder / Path(location).expanduser())
+    """Relative to the recipe or else, as for any option, to the working directory."""
+    if "://" in location:
+        return location
+    places = [str(above / Path(location).expanduser()) for above in (folder, Path())]
+    return next(filter(_is_there, places), places[0])
+
+
+def _is_there(location: str) -> bool:
+    return "://" in location or os.path.exists(location) or any(iglob(location, recursive=True))
 
 
 def check_inputs(entries: Collection[Entry], inputs: Mapping[str, object]) -> None:
@@ -57,7 +66,7 @@ def read_reference(
         return None
     folder, option = next((f, k) for f, given in reversed(entry.options) for k in given if given[k] == wanted)
     location, source = beside(folder, wanted), None
-    if "://" not in location and not os.path.exists(location) and not re.search(r"[*?[]", location):
+    if not _is_there(location):
         hint = did_you_mean(wanted, (other.name for other in entries), "steps")
         raise UsageError(f"Step '{entry.name}': `{option}` names no step and no path, but '{wanted}'. {hint}")
     name = next(

@@ -1,6 +1,6 @@
 from collections.abc import Collection, Mapping
 from fractions import Fraction
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,7 +27,6 @@ class Mix(Budgeted):
     splits = True
     removes = False
     for_trainer = True
-    unset_in_trial: ClassVar = ("tokens",)
 
     weights: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]]
     """Each input's share of the tokens, by name. They need not add up to 1. `"*"` stands for all others."""
@@ -57,6 +56,9 @@ class Mix(Budgeted):
 
     def carries(self) -> list[str]:
         return [self.by] if self.by else []
+
+    def in_trial(self) -> Mapping[str, Any]:
+        return {"tokens": None}
 
     def check_inputs(self, names: Collection[str]) -> None:
         if self.by:
@@ -94,8 +96,8 @@ class Mix(Budgeted):
                 f"{which}'{empty[0]}'."
             )
 
-        def most(epochs: float) -> int:
-            return int(min(available[part] * Fraction(str(epochs)) / share for part, share in shares.items()))
+        def most(epochs: float) -> Fraction:
+            return min(available[part] * Fraction(str(epochs)) / share for part, share in shares.items())
 
         budget = self.tokens or most(min(1, self.max_epochs))
         if budget > most(self.max_epochs):
@@ -104,7 +106,7 @@ class Mix(Budgeted):
             raise UsageError(
                 f"`mix` needs {int(needed):,} tokens of '{part}', which has {available[part]:,}: that is "
                 f"{float(needed / available[part]):,.2f} epochs, and max_epochs is {self.max_epochs:g}. "
-                f"Raise that, lower the weight, or ask for at most {most(self.max_epochs):,} tokens."
+                f"Raise that, lower the weight, or ask for at most {int(most(self.max_epochs)):,} tokens."
             )
         return {part: int(budget * shares.get(part, 0)) for part in available}
 

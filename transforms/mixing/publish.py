@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from math import ceil
 
@@ -45,6 +45,9 @@ class Publish(CorpusExport):
 
     def carries(self) -> list[str]:
         return self.columns or []
+
+    def in_trial(self) -> Mapping[str, str]:
+        return {"name": f"A trial sample of {self.name}"}
 
     def reads_as_text(self, data_type: pa.DataType) -> bool:
         return True

@@ -58,6 +58,12 @@ def test_a_mix_keeps_its_weights_but_not_its_budget(tmp_path):
     assert summary["union"].rows_out == 100 and 0 < summary["shuffle"].rows_out <= 100
 
 
+def test_its_card_says_that_it_is_a_trial():
+    write_texts("in/a.jsonl", ["text"])
+    trial("publish", 1)
+    assert "# A trial sample of Dataset" in Path("out.trial/export/publish/README.md").read_text()
+
+
 def test_an_export_to_a_place_of_its_own_is_not_overwritten(tmp_path):
     write_texts("in/a.jsonl", ["text"], "text")
     with pytest.raises(UsageError, match="A trial would overwrite"):

@@ -131,11 +131,11 @@ def test_a_withdrawn_file_leaves_the_shuffle_and_the_update_equals_a_fresh_build
 
 
 def test_a_column_is_carried_through_tokenization_to_weigh_by(folder):
-    build(mixing(folder, {"mix": {"by": "lang", "weights": {"en": 1, "de": 1}}}), None, folder / "out")
+    build(mixing(folder, {"mix": {"by": "lang", "weights": {"en": 7, "de": 6}}}), None, folder / "out")
     available = tokens_by(rows(folder / "out", "tokenization"), lambda row: row["lang"])
     taken = tokens_by(rows(folder / "out", "mix"), lambda row: row["lang"])
     assert taken.keys() == {"en", "de"} and taken["de"] == available["de"]
-    assert 0 <= taken["de"] - taken["en"] < 20
+    assert 0 <= taken["de"] * 7 / 6 - taken["en"] < 20
     assert Counter(ledger(folder / "out", "mix")["reason"].to_pylist())["no_weight"] == 1500 + 150
 
 
