@@ -1,1 +1,1 @@
-"""Prompts for reinforcement learning on chat models."""
+"""Conversations for fine-tuning chat models, and prompts for reinforcement learning."""

@@ -11,6 +11,8 @@ Messages: TypeAlias = list[dict[str, Any]]
 
 CHAT_COLUMNS = ("messages", "conversations", "conversation")
 PROMPT_COLUMNS = (*CHAT_COLUMNS, "prompt", "question", "problem", "instruction", "input")
+REPLY_COLUMNS = ("completion", "response", "output", "solution")
+PAIR_COLUMNS = ("chosen", "rejected")
 CONTEXT_COLUMNS = ("context", "input")
 SYSTEM_COLUMNS = ("system", "system_prompt")
 TOOL_COLUMNS = ("tools", "functions")
@@ -26,6 +28,9 @@ _ROLES = {
     **dict.fromkeys(["tool", "observation", "function", "function_response", "tool_response"], "tool"),
     **dict.fromkeys(["function_call", "tool_call"], "call"),
 }
+_REASONING = ("reasoning_content", "reasoning", "thinking")
+# With 0 or false in one of these, a turn is context and no example.
+_WEIGHTS = ("weight", "loss", "train", "training")
 # How a list of messages starts when a CSV file or a database holds it as text.
 _SERIALIZED = re.compile(r"""\s*\[\s*\{\s*["'](role|content|from|value)["']\s*:""")
 
@@ -39,13 +44,20 @@ class Conversation:
     """As the row gave them, one for each `PICTURE` in the messages."""
 
 
-def read_conversation(row: Row, column: str, context_columns: Sequence[str]) -> Conversation:
-    """The conversation in `column`, with what the row's other columns add to it."""
+def read_conversation(
+    row: Row, column: str, context_columns: Sequence[str], *, for_training: bool = False
+) -> Conversation:
+    """The conversation in `column`, with what the row's other columns add to it.
+
+    `for_training` keeps an assistant's `reasoning_content` and `weight`, and a turn that has no content.
+    """
     inline: list[Any] = []
     turns, last = listed_turns(row[column], column), []
     if turns is None:
         turns, last = _history(row.get("history")), [_question(row, column, context_columns)]
-    messages = [_message(turn, f"message {number}", inline) for number, turn in enumerate(turns, 1)] + last
+    messages = [
+        _message(turn, f"message {n}", inline, for_training) for n, turn in enumerate(turns, 1)
+    ] + last
     if name := first_filled(row, SYSTEM_COLUMNS):
         _add_system(messages, _text(row[name], f"the column '{name}'", inline))
     return Conversation(messages, _tools(row), _placed_pictures(row, messages, inline))
@@ -67,6 +79,18 @@ def listed_turns(value: Any, column: str) -> list[Any] | None:
             raise Unusable("bad_messages", "the lists of roles and contents differ in length")
         return [dict(zip(value, turn, strict=True)) for turn in zip(*value.values(), strict=True)]
     return value if isinstance(value, list) else None
+
+
+def are_messages(turns: Any) -> bool:
+    return (
+        isinstance(turns, list)
+        and bool(turns)
+        and all(isinstance(turn, dict) and turn.keys() & {"role", "from"} for turn in turns)
+    )
+
+
+def is_assistants(turn: Row) -> bool:
+    return _ROLES.get(str(turn.get("role") or turn.get("from")).lower()) in ("assistant", "call")
 
 
 def reply_text(message: Row) -> str:
@@ -99,7 +123,7 @@ def _history(value: Any) -> list[Any]:
     return turns
 
 
-def _message(turn: Any, place: str, pictures: list[Any]) -> Row:
+def _message(turn: Any, place: str, pictures: list[Any], for_training: bool) -> Row:
     spelled = (turn.get("role") or turn.get("from")) if isinstance(turn, dict) else None
     if not isinstance(spelled, str):
         raise Unusable("bad_messages", f"{place} is not an object with a role and content")
@@ -107,11 +131,12 @@ def _message(turn: Any, place: str, pictures: list[Any]) -> Row:
     role = _ROLES.get(spelled.lower(), turn.get("role"))
     if not role:
         raise Unusable("bad_messages", f"{place} is from neither a user, an assistant nor a tool")
-    content = next((turn[key] for key in ("content", "value", "parts") if turn.get(key) is not None), None)
+    if (content := turn.get("content")) is None and (content := turn.get("value")) is None:
+        content = turn.get("parts")
     calls = turn.get("tool_calls") or turn.get("function_call")
     if role == "call":
         role, content, calls = "assistant", None, content
-    if content is None and not calls:
+    if content is None and not calls and not for_training:
         raise Unusable("bad_messages", f"{place} has no content")
     if role == "tool" and not isinstance(content, list):
         content = as_text(content)
@@ -120,6 +145,11 @@ def _message(turn: Any, place: str, pictures: list[Any]) -> Row:
         message["tool_calls"] = [_call(call, place) for call in _listed(calls)]
     if role == "tool":
         message |= {key: as_text(turn[key]) for key in ("tool_call_id", "name") if turn.get(key)}
+    elif role == "assistant" and for_training and len(turn) > 2:
+        if name := first_filled(turn, _REASONING):
+            message["reasoning_content"] = _text(turn[name], place, pictures)
+        if any(turn.get(key) == 0 for key in _WEIGHTS):
+            message["weight"] = 0
     return message
 
 

@@ -15,7 +15,9 @@ from transforms.chat._conversations import (
     CONTEXT_COLUMNS,
     PICTURE,
     PROMPT_COLUMNS,
+    REPLY_COLUMNS,
     Messages,
+    are_messages,
     listed_turns,
     read_conversation,
     reply_text,
@@ -30,7 +32,6 @@ if TYPE_CHECKING:
     from transforms.chat._options import PromptOptions
 
 ANSWER_COLUMNS = ("answer", "ground_truth", "final_answer", "golden_answers", "input_output")
-REPLY_COLUMNS = ("completion", "response", "output", "solution")
 
 
 @dataclass
@@ -176,7 +177,7 @@ class Examples:
             name = None if reply or chosen else first_filled(row, REPLY_COLUMNS)
         if not name:
             return reply, True
-        if name in REPLY_COLUMNS and isinstance(turns := parsed(row[name]), list) and _are_messages(turns):
+        if name in REPLY_COLUMNS and are_messages(turns := parsed(row[name])):
             return reply_text(read_conversation({name: turns}, name, ()).messages[-1]), True
         return row[name], name in REPLY_COLUMNS
 
@@ -238,7 +239,3 @@ def _asked(messages: Messages) -> Messages:
     if all(is_blank(message["content"]) for message in asked):
         raise Unusable("no_prompt", "the row has no question")
     return asked
-
-
-def _are_messages(turns: list[Any]) -> bool:
-    return bool(turns) and all(isinstance(turn, dict) and turn.keys() & {"role", "from"} for turn in turns)

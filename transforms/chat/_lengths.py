@@ -6,6 +6,7 @@ and builds the rest anew. It cannot be asked, since it excludes the `tokenizers`
 
 import json
 import shutil
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -63,22 +64,36 @@ class Lengths:
     def _settings(self) -> dict[str, Any]:
         return self.tokenizer.settings("tokenizer_config.json")
 
-    @cached_property
-    def _rebuilt(self) -> Tokenizer | None:
+    @property
+    def trainers(self) -> Tokenizer:
+        """The tokenizer that transformers ends up with."""
+        return self._rebuilt or self.tokenizer
+
+    def rebuilt_spec(self) -> dict[str, Any] | None:
+        """What its tokenizer.json would be, if not the model's own."""
         if not self.changes:
             return None
-        spec = json.loads(self.tokenizer.path.read_bytes())
+        spec: dict[str, Any] = json.loads(self.tokenizer.path.read_bytes())
         is_bytewise = "ByteLevel" in json.dumps(spec.get("pre_tokenizer"))
         if "merges" not in spec["model"] or (self.class_name == "LlamaTokenizer" and is_bytewise):
             return None
-        spec |= self.changes | {"model": spec["model"] | self.changes["model"]}
-        with TemporaryDirectory() as folder:
-            Path(folder, "tokenizer.json").write_text(json.dumps(spec))
-            for path in filter(None, map(self.tokenizer.file_beside, _SETTINGS)):
-                shutil.copyfile(path, Path(folder, path.name))
-            rebuilt = replace(self.tokenizer, name=folder)
-            rebuilt.count(pa.array(["Loaded while its files are there."]))
-        return rebuilt
+        return spec | self.changes | {"model": spec["model"] | self.changes["model"]}
+
+    @cached_property
+    def _rebuilt(self) -> Tokenizer | None:
+        spec = self.rebuilt_spec()
+        return with_spec(self.tokenizer, spec, _SETTINGS) if spec else None
+
+
+def with_spec(tokenizer: Tokenizer, spec: dict[str, Any], side_files: Iterable[str] = ()) -> Tokenizer:
+    """The tokenizer with another tokenizer.json, and those of the files beside it."""
+    with TemporaryDirectory() as folder:
+        Path(folder, "tokenizer.json").write_text(json.dumps(spec))
+        for path in filter(None, map(tokenizer.file_beside, side_files)):
+            shutil.copyfile(path, Path(folder, path.name))
+        changed = replace(tokenizer, name=folder)
+        changed.count(pa.array(["Loaded while its files are there."]))
+    return changed
 
 
 def _changes(class_name: str, settings: dict[str, Any]) -> dict[str, Any] | None:

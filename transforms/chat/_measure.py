@@ -1,12 +1,9 @@
 """Renders prompts and counts their tokens, as verl will with this model."""
 
-import hashlib
-import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -14,16 +11,10 @@ import pyarrow as pa
 from transforms.base import Context
 from transforms.chat._conversations import PICTURE, Messages
 from transforms.chat._layout import CALL_FIELDS
-from transforms.chat._lengths import Lengths
+from transforms.chat._model import MOST_CHARACTERS_PER_TOKEN, ChatModel
 from transforms.chat._pictures import Picture, picture_tokens
 from transforms.chat._renderer import Refused
-from transforms.chat._template import Renderer, check_template, model_template, special_tokens
 from transforms.chat._values import Row, Unusable
-from transforms.errors import UsageError
-from transforms.shared.tokenizer import Tokenizer
-
-# No vocabulary comes near this, so a longer prompt need not be rendered to be known as too long.
-MOST_CHARACTERS_PER_TOKEN = 1000
 
 
 @dataclass(frozen=True)
@@ -35,24 +26,19 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Measure:
-    tokenizer: Tokenizer
-    template_file: str | None
-    template_variables: Mapping[str, Any]
+    model: ChatModel
     tools: list[Row] | None
     limit: int
 
     def state(self) -> dict[str, str]:
-        state = self.tokenizer.state()
-        rules = [self._templates, self._variables, self._lengths.changes, self._processor]
-        digest = hashlib.sha256(json.dumps(rules, default=str).encode()).hexdigest()
-        return state | {"chat_template_sha256": digest}
+        return self.model.state(self._templates, self._processor)
 
     def __call__(self, prompts: Sequence[Prompt], context: Context) -> list[tuple[str, int] | Unusable]:
         """Each prompt's text and number of tokens, or why it has none."""
-        if self._lengths.changes is None:
+        if self.model.lengths.changes is None:
             context.note(
-                f"transformers may count tokens otherwise: it builds a {self._lengths.class_name} by rules "
-                "of its own. Set verl's `data.filter_overlong_prompts`."
+                f"transformers may count tokens otherwise: it builds a {self.model.lengths.class_name} by "
+                "rules of its own. Set verl's `data.filter_overlong_prompts`."
             )
         results: dict[int, tuple[str, int] | Unusable] = {}
         requests, further = {}, {}
@@ -62,8 +48,8 @@ class Measure:
                 requests[number] = self._request(prompt)
             except Unusable as error:
                 results[number] = error
-        texts = self._renderer.render(list(requests.values()))
-        counts = self._lengths.count(pa.array(texts, pa.large_string()), self.limit).tolist()
+        texts = self.model.renderer.render(list(requests.values()))
+        counts = self.model.lengths.count(pa.array(texts, pa.large_string()), self.limit).tolist()
         for number, text, count in zip(requests, texts, counts, strict=True):
             refused = isinstance(text, Refused)
             results[number] = Unusable("template_error", text) if refused else (text, count + further[number])
@@ -95,37 +81,14 @@ class Measure:
         return sum(count - 1 for count in counts if count)
 
     @cached_property
-    def _lengths(self) -> Lengths:
-        return Lengths(self.tokenizer)
-
-    @cached_property
     def _processor(self) -> Row:
-        newer = self.tokenizer.settings("processor_config.json").get("image_processor")
-        return newer or self.tokenizer.settings("preprocessor_config.json")
+        newer = self.model.tokenizer.settings("processor_config.json").get("image_processor")
+        return newer or self.model.tokenizer.settings("preprocessor_config.json")
 
     @cached_property
     def _templates(self) -> list[str]:
         """For prompts without tools, and with them."""
-        if self.template_file is None:
-            choices = (self.tools is not None, True)
-            templates = [model_template(self.tokenizer, with_tools) for with_tools in choices]
-        else:
-            try:
-                templates = [Path(self.template_file).read_text("utf-8-sig")] * 2
-            except (OSError, UnicodeError) as error:
-                raise UsageError(f"`chat_template` must name a Jinja file: {error}") from None
-        for template in dict.fromkeys(templates):
-            check_template(template)
-        return templates
-
-    @cached_property
-    def _variables(self) -> dict[str, Any]:
-        fixed = {"tools": None, "documents": None, "add_generation_prompt": True}
-        return special_tokens(self.tokenizer) | fixed | dict(self.template_variables)
-
-    @cached_property
-    def _renderer(self) -> Renderer:
-        return Renderer(self._variables)
+        return [self.model.template(with_tools) for with_tools in (self.tools is not None, True)]
 
 
 def _in_parts(content: Any) -> Any:

@@ -1,19 +1,35 @@
-"""The options of `chat_prompts`, which its helpers read too."""
+"""The options that chat steps share, and those of `chat_prompts`, which its helpers read too."""
 
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from transforms.base import Filter, LocalPath
 
 
-class PromptOptions(Filter):
+class ModelOptions(Filter):
+    operational: ClassVar = frozenset({"hf_token"})
+
     tokenizer: LocalPath = Field("HuggingFaceTB/SmolLM2-135M-Instruct", min_length=1)
     """The model that you will train: a name on the Hugging Face Hub, or a folder."""
     revision: str | None = None
     """The Hub branch, tag or commit. By default, the copy in the local cache or else the newest."""
     hf_token: str | None = Field(None, repr=False)
     """A token for a private or gated model. `HF_TOKEN` and `hf auth login` work too."""
+    chat_template: LocalPath | None = None
+    """A Jinja file to use in place of the model's own template."""
+    chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Further variables for the template, such as `enable_thinking`."""
+
+
+class SplitOptions(Filter):
+    test_fraction: float = Field(0.05, ge=0, le=1)
+    """The share of questions drawn for the test split, where the input does not settle their side."""
+    own_splits: bool = True
+    """Whether a row's side follows from its `split`, its `extra_info.split` or its file's path."""
+
+
+class PromptOptions(SplitOptions, ModelOptions):
     max_prompt_length: int = Field(1024, ge=1)
     """The most tokens that a prompt may have, with all that the template adds."""
     prompt_column: str | None = None
@@ -30,10 +46,6 @@ class PromptOptions(Filter):
     for the data source finds it, unless the prompt says so already. An empty one adds nothing."""
     tools: list[dict[str, Any]] | None = None
     """JSON schemas of the tools that the model will be offered. By default, the row's own `tools`."""
-    chat_template: LocalPath | None = None
-    """A Jinja file to use in place of the model's own template."""
-    chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
-    """Further variables for the template, such as `enable_thinking`."""
     data_source: str | None = None
     """The name by which verl chooses the reward function. By default, the row's own or else `custom`."""
     ability: str | None = None
@@ -42,10 +54,6 @@ class PromptOptions(Filter):
     """With `model`, a row needs no answer. By default, the row's own `reward_model.style` or else `rule`."""
     extra_columns: list[str] = Field(default_factory=list)
     """Columns to copy into `extra_info`, where a reward function can read them."""
-    test_fraction: float = Field(0.05, ge=0, le=1)
-    """The share of questions drawn for the test split, where the input does not settle their side."""
-    own_splits: bool = True
-    """Whether a row's side follows from its `split`, its `extra_info.split` or its file's path."""
 
     def needs(self) -> list[str]:
         named = (self.prompt_column, self.answer_column, *(self.context_columns or ()), *self.extra_columns)

@@ -11,6 +11,7 @@ from typing import Any
 import xxhash
 
 from transforms.chat._conversations import Messages
+from transforms.chat._options import SplitOptions
 from transforms.chat._rewards import INSTRUCTIONS
 from transforms.chat._values import as_text
 
@@ -36,6 +37,15 @@ def marked_side(*names: Any) -> str | None:
     """One mark is enough to hold a row out."""
     sides = [side_named(name) for name in names if isinstance(name, str)]
     return "test" if "test" in sides else "train" if "train" in sides else None
+
+
+def placed(options: SplitOptions, number: int, *names: Any) -> tuple[str | None, float | None, str]:
+    """Given a row's `draw` and the names that may mark it: its mark, rank and side, knowing no other."""
+    marked = marked_side(*names) if options.own_splits else None
+    if options.test_fraction == 1:
+        marked = marked or "test"
+    rank = number / (options.test_fraction * 2**53) if options.test_fraction else None
+    return marked, rank, "test" if marked == "test" or (rank is not None and rank < 1) else "train"
 
 
 def draw(asked: Messages, pictures: Sequence[str]) -> int:

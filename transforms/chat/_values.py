@@ -9,9 +9,16 @@ from pydantic_core import from_json
 
 Row: TypeAlias = dict[str, Any]
 
+# With more rows alive at once, Python's garbage collector takes a quarter of the time.
+ROWS_AT_ONCE = 256
+
 
 class Unusable(Exception):
     """A row that gives no example. Its arguments are the ledger's reason and detail."""
+
+    @property
+    def removal(self) -> Row:
+        return dict(zip(("reason", "detail"), self.args, strict=True))
 
 
 def is_blank(value: Any) -> bool:

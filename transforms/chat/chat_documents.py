@@ -3,8 +3,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import pyarrow as pa
 
 from transforms.base import Context
-from transforms.chat._conversations import COMPANION_COLUMNS, CONTEXT_COLUMNS, PROMPT_COLUMNS
-from transforms.chat._examples import ANSWER_COLUMNS, REPLY_COLUMNS
+from transforms.chat._conversations import COMPANION_COLUMNS, CONTEXT_COLUMNS, PROMPT_COLUMNS, REPLY_COLUMNS
+from transforms.chat._examples import ANSWER_COLUMNS
 from transforms.chat._layout import is_verl
 from transforms.columns import is_text
 from transforms.errors import UsageError

@@ -14,17 +14,14 @@ from transforms.chat._examples import Example, Examples
 from transforms.chat._layout import FACTS, LENGTH, SPLIT, TASK, TEXT, TOOLS, WITH_CALLS
 from transforms.chat._options import PromptOptions
 from transforms.chat._rewards import CODE, SEARCH, reward_of
-from transforms.chat._splits import draw, key, marked_side, question_key
-from transforms.chat._values import Row, Unusable, as_text, without_nulls
+from transforms.chat._splits import draw, key, placed, question_key
+from transforms.chat._values import ROWS_AT_ONCE, Row, Unusable, as_text, without_nulls
 from transforms.columns import IDENTITY, SOURCE
 from transforms.errors import UsageError
-from transforms.shared.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from transforms.chat._measure import Measure
 
-# With more rows alive at once, Python's garbage collector takes a quarter of the time.
-ROWS_AT_ONCE = 256
 _LEDGER = dict.fromkeys(["reason", "detail", "measure"], pa.string())
 
 
@@ -44,7 +41,6 @@ class ChatPrompts(PromptOptions):
 
     version: ClassVar = 2
     aliases: ClassVar = {"prompt_key": "prompt_column", "apply_chat_template_kwargs": "chat_template_kwargs"}
-    operational: ClassVar = frozenset({"hf_token"})
 
     def adds(self) -> Mapping[str, pa.DataType]:
         return layout.TYPES
@@ -105,14 +101,14 @@ class ChatPrompts(PromptOptions):
             try:
                 made[number] = examples.of(row)
             except Unusable as error:
-                results[number] = _removal(error)
+                results[number] = error.removal
         prompts = [Prompt(each.columns["prompt"], each.pictures, each.tools) for each in made.values()]
         measures = self._measure(prompts, examples.context)
         keeps_info = layout.has_own_info(examples.schema)
         index = layout.index_maker(examples.types["extra_info"])
         for (number, example), measured in zip(made.items(), measures, strict=True):
             if isinstance(measured, Unusable):
-                results[number] = _removal(measured)
+                results[number] = measured.removal
                 continue
             text, length = measured
             if length > self.max_prompt_length:
@@ -140,11 +136,7 @@ class ChatPrompts(PromptOptions):
         # Paths that verl will follow by itself.
         media = [row.get("videos"), row.get("audios"), None if pictures else columns["images"]]
         number = draw(example.asked, pictures)
-        marked = marked_side(own.get("split"), row.get("split"), row[SOURCE]) if self.own_splits else None
-        if self.test_fraction == 1:
-            marked = marked or "test"
-        rank = number / (self.test_fraction * 2**53) if self.test_fraction else None
-        side = "test" if marked == "test" or (rank is not None and rank < 1) else "train"
+        marked, rank, side = placed(self, number, own.get("split"), row.get("split"), row[SOURCE])
         info = own | {name: row[name] for name in self.extra_columns}
         seen = info and without_nulls(info | {"split": None, "index": None})
         if not keeps_info:
@@ -173,14 +165,6 @@ class ChatPrompts(PromptOptions):
     @cached_property
     def _measure(self) -> Measure:
         from transforms.chat._measure import Measure
+        from transforms.chat._model import ChatModel
 
-        tokenizer = Tokenizer(
-            self.tokenizer, self.revision, self.hf_token, add_special_tokens=False, parse_special_tokens=True
-        )
-        return Measure(
-            tokenizer, self.chat_template, self.chat_template_kwargs, self.tools, self.max_prompt_length
-        )
-
-
-def _removal(error: Unusable) -> Row:
-    return dict(zip(("reason", "detail"), error.args, strict=True))
+        return Measure(ChatModel(self), self.tools, self.max_prompt_length)

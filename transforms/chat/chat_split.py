@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from transforms.base import Context, Verdict
-from transforms.chat._layout import FACTS, SPLIT, fields
+from transforms.chat._layout import FACTS, SPLIT, VERL_COLUMNS, fields
 from transforms.corpus import DOC, KEPT, Bucket, Corpus, CorpusFilter, PartitionedTable
 from transforms.errors import UsageError
 from transforms.frames import pl
@@ -24,21 +24,21 @@ class ChatSplit(CorpusFilter):
 
     Where the input marks any row as held out, the rows that it marks for training stay there. A side that
     chance left empty gets the question that came nearest. A training row that asks a test question, in
-    whatever case or spacing, is removed. `answers_differ` marks the rows whose prompt has another ground
-    truth elsewhere.
+    whatever case or spacing, is removed. `answers_differ` marks the rows whose prompt has another answer
+    elsewhere.
 
     Ledger reason: `in_test_split`.
     """
 
     def needs(self) -> list[str]:
-        return [FACTS, SPLIT, "extra_info"]
+        return [FACTS, SPLIT]
 
     def adds(self) -> Mapping[str, pa.DataType]:
         return {SPLIT: pa.string(), "answers_differ": pa.bool_()}
 
     def check_columns(self, schema: pa.Schema) -> None:
         if not set(self.needs()) <= set(schema.names):
-            raise UsageError("it reads what the step `chat_prompts` writes. Put that step before it.")
+            raise UsageError("it reads what `chat_prompts` or `chat_messages` writes. Put one before it.")
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
         facts = pl.DataFrame(pa.Table.from_struct_array(batch[FACTS]).drop_columns("own_split"))
@@ -57,8 +57,13 @@ class ChatSplit(CorpusFilter):
             context.count("answers_differ", pc.sum(differ).as_py())
             context.note("Some prompts come with several answers. All stay, marked in `answers_differ`.")
         columns = {SPLIT: side, "answers_differ": differ}
-        info = batch["extra_info"].combine_chunks()
-        if "split" in fields(info.type) and decisions[SPLIT].null_count < len(batch):
+        for_verl = {*VERL_COLUMNS} <= {*batch.schema.names}
+        if (
+            for_verl
+            and decisions[SPLIT].null_count < len(batch)
+            and "split" in fields(batch["extra_info"].type)
+        ):
+            info = batch["extra_info"].combine_chunks()
             values = dict(zip(fields(info.type), info.flatten(), strict=True))
             is_own = pc.struct_field(batch[FACTS], "own_split").combine_chunks()
             values["split"] = pc.if_else(is_own, values["split"], side)
@@ -93,7 +98,7 @@ def _place_all(bucket: Bucket) -> pl.DataFrame:
 
 
 def _sides(keys: pl.DataFrame, has_own_test: bool) -> pl.DataFrame:
-    """`provisional` is the side that `chat_prompts` gave a row, knowing no other."""
+    """`provisional` is the side that a row was given, knowing no other."""
     provisional = pl.col("marked").eq_missing("test") | (pl.col("draw") < 1).fill_null(False)
     stays = pl.col("marked").eq_missing("train") & has_own_test
     return keys.with_columns(provisional=provisional, test=provisional & ~stays)

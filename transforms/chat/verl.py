@@ -1,22 +1,19 @@
-from collections import Counter
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pydantic import Field
 
 from transforms.base import Context
 from transforms.chat import _layout as layout
 from transforms.chat._layout import FACTS, SPLIT, TOOLS, VERL_COLUMNS, WITH_CALLS
 from transforms.chat._rewards import KNOWN, reward_of
+from transforms.chat._split_files import SPLITS, SplitFiles
 from transforms.columns import IDENTITY, is_list
 from transforms.errors import UsageError
 from transforms.export import Asset, CorpusExport, Files
 
-SPLITS = ("train", "test")
 OPTIONAL = ("images", TOOLS, WITH_CALLS)
 _EMPTY = {
     "train": "There is no train.parquet: all prompts are held out, by path, split or `test_fraction`. "
@@ -62,10 +59,8 @@ class Verl(CorpusExport):
         if WITH_CALLS in survey.filled:
             types["prompt"] = _type_with_calls(types["prompt"])
         types = {name: kind for name in types if (kind := _without_maps(types[name])) is not None}
-        # `datasets` trusts the metadata of an earlier file over the columns, so none is written.
-        schema, counts = pa.schema(types), Counter[str]()
-        writers: dict[str, pq.ParquetWriter] = {}
-        with ExitStack() as stack:
+        schema = pa.schema(types)
+        with SplitFiles(files) as written:
             for batch in asset.batches([*stored.values(), SPLIT, FACTS, WITH_CALLS]):
                 _refuse_leaks(batch, survey.test_questions)
                 columns = {name: batch[source] for name, source in stored.items()}
@@ -76,14 +71,8 @@ class Verl(CorpusExport):
                     _refuse_filled_maps(name, values)
                 table = pa.table(columns).select(schema.names).cast(schema)
                 for split in SPLITS:
-                    if not len(rows := table.filter(pc.equal(batch[SPLIT], split))):
-                        continue
-                    if split not in writers:
-                        path = files.create(f"{split}.parquet")
-                        writer = pq.ParquetWriter(path, schema, compression="zstd", store_schema=False)
-                        writers[split] = stack.enter_context(writer)
-                    writers[split].write_table(rows)
-                    counts[split] += len(rows)
+                    written.write(split, table.filter(pc.equal(batch[SPLIT], split)))
+        counts = written.rows
         for split in SPLITS:
             context.count(f"{split}_rows", counts[split])
             if counts and not counts[split]:

@@ -33,7 +33,7 @@ WORD_END = re.compile(r"\w(?=\W)")
 class _Summary:
     vocab_size: int
     eod_id: int | None
-    added_ids: dict[str, int]
+    added: list[dict[str, Any]]
     amendments: dict[str, Any]
     """Where tokenizer.json is not to be taken at its word."""
     text: str | None
@@ -91,6 +91,10 @@ class Tokenizer:
                 counts += map(len, self._encodings(group, self.add_special_tokens))
         return np.array(counts, np.int64)
 
+    def pieces(self, ids: Iterable[int]) -> list[str]:
+        """The vocabulary's spelling of each id."""
+        return [self._backend.id_to_token(number) for number in ids]
+
     def state(self) -> dict[str, str]:
         """For `Transform.state`. Raises UsageError where the tokenizer is missing or is none."""
         state = {"tokenizer_sha256": file_digest(self.path), "vocab_size": str(self.vocab_size)}
@@ -115,9 +119,13 @@ class Tokenizer:
         return self._summary.eod_id
 
     @property
+    def added_tokens(self) -> list[dict[str, Any]]:
+        """The special tokens, and others that were added to the vocabulary, as tokenizer.json lists them."""
+        return self._summary.added
+
+    @cached_property
     def added_ids(self) -> Mapping[str, int]:
-        """The special tokens, and others that were added to the model's vocabulary."""
-        return self._summary.added_ids
+        return {token["content"]: token["id"] for token in self.added_tokens}
 
     def file_beside(self, filename: str) -> Path | None:
         return side_file(self.name, self.path, filename, self.revision, self.token)
@@ -148,8 +156,7 @@ class Tokenizer:
         amended = spec | amendments | {"model": spec["model"] | amendments.get("model", {})}
         final = amended if self.parse_special_tokens else without_control_pieces(amended, end)
         text = json.dumps(final) if amendments or final is not amended else None
-        added_ids = {token["content"]: token["id"] for token in added}
-        return _Summary(max(ids.values()) + 1, None if end is None else ids[end], added_ids, amendments, text)
+        return _Summary(max(ids.values()) + 1, None if end is None else ids[end], added, amendments, text)
 
     @cached_property
     def _backend(self) -> Any:
