@@ -1,8 +1,8 @@
-"""Renders conversations, and finds the assistant's turns in the text.
+"""Finds the assistant's turns in a rendered conversation.
 
-A conversation is rendered twice: as it is, and with a mark in each message that an answer lies between. An
-answer starts behind the template's cue after one mark, and ends at the last stop token before the next. So
-nothing rests on a shorter conversation's text being the start of a longer one's, and the cost is linear.
+An answer starts behind the template's cue that follows one question, and ends at the last stop token before
+the next. So nothing rests on a shorter conversation's text being the start of a longer one's. Where the
+questions' own words do not show their places, the conversation is rendered once more with a mark in each.
 """
 
 from dataclasses import dataclass
@@ -16,9 +16,10 @@ from transforms.chat._values import Row, Unusable, parsed
 
 _MARK = placeholder("mark")
 _OPEN, _CLOSE = REASONING_TAGS
+_ASKING = ("user", "tool")
 
 
-@dataclass
+@dataclass(slots=True)
 class Answer:
     turn: int
     start: int
@@ -27,96 +28,106 @@ class Answer:
     lost_reasoning: bool
 
 
-@dataclass
 class Rendering:
     """One conversation on its way through the template."""
 
-    habits: Habits
-    messages: Messages
-    tools: list[Row] | None
-
-    def requests(self) -> list[tuple[str, Row]]:
-        """For the renderer, whose two texts `answers` takes."""
-        habits, plain, marked = self.habits, [], []
-        if self.tools and not habits.prints_tools:
+    def __init__(self, habits: Habits, messages: Messages, tools: list[Row] | None) -> None:
+        if tools and not habits.prints_tools:
             raise _dropped("the list of tools")
-        if self.messages[0]["role"] == "system" and not habits.prints_system:
+        if messages[0]["role"] == "system" and not habits.prints_system:
             raise _dropped("the system message")
-        for message in self.messages:
-            role = message["role"]
-            if len(message) > 2 or habits.controls.find(message["content"]):
-                message = self._for_template(message)
-            plain.append(message)
-            if role in ("user", "tool"):
-                content, at = message["content"], _last_word(message["content"])
-                message = message | {"content": content[:at] + _MARK + content[at:]}
-            marked.append(message)
-        self._given = plain
-        variables = {
-            "tools": self.tools and habits.controls.broken(self.tools),
+        self._habits, self._tools, find = (
+            habits,
+            tools and habits.controls.broken(tools),
+            habits.controls.pattern.search,
+        )
+        self._messages = [self._for_template(m) if len(m) > 2 or find(m["content"]) else m for m in messages]
+        self.text = ""
+        self.question_ends: list[int] | None = None
+
+    def request(self, *, marked: bool = False) -> tuple[str, Row]:
+        messages = [*map(_marked, self._messages)] if marked else self._messages
+        return self._habits.template, {
+            "messages": messages,
+            "tools": self._tools,
             "add_generation_prompt": False,
         }
-        return [(habits.template, variables | {"messages": each}) for each in (plain, marked)]
 
-    def answers(self, text: str, marked: str) -> tuple[str, list[Answer]]:
-        """The text to train on, and where its answers lie."""
+    def take(self, text: str) -> None:
+        """The template's text. Leaves `question_ends` unset unless each question is in it just once."""
         if isinstance(text, Refused):
             raise Unusable("template_error", str(text))
-        messages, pieces = self._given, marked.split(_MARK)
-        if "".join(pieces) != text:
+        self.text, ends = text, [0]
+        for message in self._messages:
+            if message["role"] == "tool":
+                return
+            if message["role"] == "user":
+                said = message["content"].strip()
+                if (at := text.find(said)) < ends[-1] or text.find(said, at + 1) >= 0:
+                    return
+                ends.append(at + len(said))
+        self.question_ends = ends[1:]
+
+    def take_marked(self, marked: str) -> None:
+        pieces, asking = marked.split(_MARK), [each for each in self._messages if each["role"] in _ASKING]
+        if "".join(pieces) != self.text or len(pieces) - 1 > len(asking):
             raise _unclear()
-        if len(pieces) - 1 < (expected := sum(each["role"] in ("user", "tool") for each in messages)):
-            raise _dropped(
-                "a tool's result" if any(m["role"] == "tool" for m in messages) else "a user's turn"
-            )
-        if len(pieces) - 1 > expected:
-            raise _unclear()
-        text += self.habits.unprinted.get("tool_calls" in messages[-1], "")
-        marks, passed, answers = [*accumulate(map(len, pieces[:-1])), len(text)], 0, []
+        if len(pieces) - 1 < len(asking):
+            raise _dropped("a tool's result" if any(m["role"] == "tool" for m in asking) else "a user's turn")
+        tails = (len(each["content"].rstrip()) - _last_word(each["content"]) for each in asking)
+        self.question_ends = [*map(sum, zip(accumulate(map(len, pieces)), tails, strict=False))]
+
+    def finish(self) -> tuple[str, list[Answer]]:
+        """The text to train on, and where its answers lie."""
+        messages, habits = self._messages, self._habits
+        text = self.text + habits.unprinted.get("tool_calls" in messages[-1], "")
+        edges, passed, answers = [*(self.question_ends or ()), len(text)], 0, []
         for turn, message in enumerate(messages):
-            if message["role"] == "assistant":
-                start = self._start(text, messages[turn - 1], marks[passed - 1], marks[passed])
-                end = self._end(text, start, marks[passed])
-                lost_reasoning = _check_printed(
-                    message, text[marks[passed - 1] : end or marks[passed]], text[start:end]
-                )
-                if not end:
-                    raise Unusable(
-                        "template_error", f"the template ends message {turn + 1} with no end token"
-                    )
-                answers.append(Answer(turn, start, end, lost_reasoning))
-            elif message["role"] != "system":
+            if message["role"] in _ASKING:
                 passed += 1
+            elif message["role"] == "assistant":
+                first, limit, end = edges[passed - 1], edges[passed], 0
+                start = self._start(text, messages[turn - 1]["role"], first, limit)
+                for stop in habits.stops:
+                    if (at := text.rfind(stop, start, limit)) >= 0:
+                        end = max(end, at + len(stop))
+                lost_reasoning = _check_printed(message, text[first : end or limit], start - first)
+                if not end:
+                    raise Unusable("template_error", f"the template gives message {turn + 1} no end token")
+                answers.append(Answer(turn, start, end, lost_reasoning))
         return text, answers
 
-    def _start(self, text: str, before: Row, mark: int, limit: int) -> int:
-        said = before["content"].rstrip()
-        cue = self.habits.cues.get(before["role"]) or self.habits.cues["user"]
-        if (at := text.find(cue.head, mark + len(said) - _last_word(said), limit)) < 0:
+    def _start(self, text: str, asker: str, first: int, limit: int) -> int:
+        cue = self._habits.cues.get(asker) or self._habits.cues["user"]
+        if (at := text.find(cue.head, first, limit)) < 0:
             raise _unclear()
-        given = next(each for each in (cue.whole, cue.earlier, cue.head) if text.startswith(each, at))
+        for given in cue.whole, cue.earlier, cue.head:
+            if text.startswith(given, at):
+                break
         at += len(given)
-        if text.startswith(self.habits.header, at):
-            at += len(self.habits.header)
+        if text.startswith(self._habits.header, at):
+            at += len(self._habits.header)
         # A model that is prompted not to think starts behind the thought. Nor does one pad an empty one.
-        _, closed, tail = cue.whole.partition(_CLOSE)
-        thinks_unasked = closed and _CLOSE not in given and text.startswith(_OPEN, at)
-        if thinks_unasked and (end := text.find(closed + tail, at, limit)) >= 0:
-            return end + len(closed + tail)
+        if _CLOSE in cue.whole and _CLOSE not in given and text.startswith(_OPEN, at):
+            closing = cue.whole[cue.whole.index(_CLOSE) :]
+            return end + len(closing) if (end := text.find(closing, at, limit)) >= 0 else at
         return at + (given.endswith(f"{_OPEN}\n") and text.startswith(f"\n{_CLOSE}", at))
 
-    def _end(self, text: str, start: int, limit: int) -> int:
-        ends = [at + len(stop) for stop in self.habits.stops if (at := text.rfind(stop, start, limit)) >= 0]
-        return max(ends, default=0)
-
     def _for_template(self, message: Row) -> Row:
-        controls = self.habits.controls
         if "tool_calls" in message:
-            message = self.habits.calling(message, parsed)
+            message = self._habits.calling(message, parsed)
         if "reasoning_content" in message:
             message = message | {"thinking": message["reasoning_content"]}
-        broken: Row = controls.broken(message, REASONING_TAGS if message["role"] == "assistant" else ())
+        spared = REASONING_TAGS if message["role"] == "assistant" else ()
+        broken: Row = self._habits.controls.broken(message, spared)
         return broken
+
+
+def _marked(message: Row) -> Row:
+    if message["role"] not in _ASKING:
+        return message
+    content, at = message["content"], _last_word(message["content"])
+    return message | {"content": content[:at] + _MARK + content[at:]}
 
 
 def _last_word(content: str) -> int:
@@ -125,15 +136,17 @@ def _last_word(content: str) -> int:
     return max(said.rfind(" ") + 1, said.rfind("\n") + 1, said.rfind("<"), len(said) - len(said.lstrip()))
 
 
-def _check_printed(message: Row, printed: str, answer: str) -> bool:
+def _check_printed(message: Row, printed: str, start: int) -> bool:
     """Whether the answer has lost its reasoning. Raises where the template left out words or calls."""
     reasoning, _, words = (message["content"] or "").rpartition(_CLOSE)
     if words.strip() not in printed:
         raise _dropped("an answer's text")
+    if len(message) == 2 and not reasoning:
+        return False
     if any(call["function"]["name"] not in printed for call in message.get("tool_calls", ())):
         raise _dropped("a tool call")
     thoughts = [*reasoning.replace(_OPEN, _CLOSE).split(_CLOSE), message.get("reasoning_content", "")]
-    return any(thought.strip() not in answer for thought in thoughts)
+    return any(thought.strip() not in printed[start:] for thought in thoughts)
 
 
 def _dropped(what: str) -> Unusable:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from ahocorasick_rs import AhoCorasick, MatchKind
 from numpy.typing import NDArray
 
 from transforms.chat._lengths import Lengths, with_spec
@@ -42,9 +42,10 @@ class Controls:
         added = (token for token in self.lengths.tokenizer.added_tokens if len(token["content"]) > 1)
         return [token for token in added if token["special"] or is_marker(token["content"])]
 
-    def find(self, text: str) -> list[tuple[int, int, int]]:
-        """Each one's number in `tokens`, start and end."""
-        return self._finder.find_matches_as_indexes(text)
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        longest_first = sorted((token["content"] for token in self.tokens), key=len, reverse=True)
+        return re.compile("|".join(map(re.escape, longest_first)) or "(?!)")
 
     def broken(self, value: Any, spared: Collection[str] = ()) -> Any:
         """The text, or the texts in a list or object, with a `BREAK` in each spelling."""
@@ -52,12 +53,14 @@ class Controls:
             return {self.broken(name): self.broken(each, spared) for name, each in value.items()}
         if isinstance(value, list):
             return [self.broken(each, spared) for each in value]
-        # A spelling may hold the start of another.
-        while isinstance(value, str) and (
-            cuts := [a + 1 for _, a, b in self.find(value) if value[a:b] not in spared]
-        ):
-            value = BREAK.join(value[a:b] for a, b in zip([0, *cuts], [*cuts, None], strict=True))
-        return value
+        if not isinstance(value, str):
+            return value
+        # A spelling may hold the start of another, so the search goes on behind its first character.
+        cuts, at = [0], 0
+        while found := self.pattern.search(value, at):
+            at = found.start() + 1
+            cuts += [at] * (found[0] not in spared)
+        return BREAK.join(value[start:end] for start, end in pairwise([*cuts, len(value)]))
 
     def encode(self, texts: Sequence[str]) -> list[Ids]:
         plain = ["" if BREAK in text else text for text in texts]
@@ -73,16 +76,8 @@ class Controls:
         """By id."""
         return np.isin(np.arange(self.lengths.tokenizer.vocab_size), [token["id"] for token in self.tokens])
 
-    @cached_property
-    def _finder(self) -> AhoCorasick:
-        return AhoCorasick([token["content"] for token in self.tokens], MatchKind.LeftmostLongest)
-
     def _aliased(self, text: str) -> str:
-        pieces, done = [], 0
-        for number, start, end in self.find(text):
-            pieces += [text[done:start].replace(BREAK, ""), _alias(number)]
-            done = end
-        return "".join([*pieces, text[done:].replace(BREAK, "")])
+        return self.pattern.sub(lambda found: _alias(found[0]), text).replace(BREAK, "")
 
     @cached_property
     def _with_aliases(self) -> tuple[Tokenizer, Ids]:
@@ -94,20 +89,20 @@ class Controls:
         controls = {token["id"] for token in self.tokens}
         added = [token | {"special": token["id"] in controls} for token in own.added_tokens]
         added += [
-            token | {"content": _alias(number), "id": own.vocab_size + number, "special": False}
+            token | {"content": _alias(token["content"]), "id": own.vocab_size + number, "special": False}
             for number, token in enumerate(self.tokens)
         ]
         spec = self.lengths.rebuilt_spec() or json.loads(own.path.read_bytes())
         changes = {"added_tokens": added, "post_processor": None}
         tokenizer = with_spec(replace(own, parse_special_tokens=False), spec | changes)
         true_ids = np.arange(tokenizer.vocab_size)
-        for number, token in enumerate(self.tokens):
-            true_ids[tokenizer.added_ids[_alias(number)]] = token["id"]
+        for token in self.tokens:
+            true_ids[tokenizer.added_ids[_alias(token["content"])]] = token["id"]
         return tokenizer, true_ids
 
 
-def _alias(number: int) -> str:
-    return f"<{BREAK}{number}>"
+def _alias(spelling: str) -> str:
+    return f"<{placeholder(spelling)}>"
 
 
 def _each(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Ids]:

@@ -52,9 +52,9 @@ def read_conversation(
     `for_training` keeps an assistant's `reasoning_content` and `weight`, and a turn that has no content.
     """
     inline: list[Any] = []
-    turns, last = listed_turns(row[column], column), []
+    turns, last = listed_turns(without_nulls(row[column]), column), []
     if turns is None:
-        turns, last = _history(row.get("history")), [_question(row, column, context_columns)]
+        turns, last = _history(without_nulls(row.get("history"))), [_question(row, column, context_columns)]
     messages = [
         _message(turn, f"message {n}", inline, for_training) for n, turn in enumerate(turns, 1)
     ] + last
@@ -134,6 +134,9 @@ def _message(turn: Any, place: str, pictures: list[Any], for_training: bool) -> 
     if (content := turn.get("content")) is None and (content := turn.get("value")) is None:
         content = turn.get("parts")
     calls = turn.get("tool_calls") or turn.get("function_call")
+    if for_training and role == "assistant" and isinstance(content, list):
+        thoughts, called, content = _sorted_parts(content)
+        turn, calls = {_REASONING[0]: thoughts, "content": content} | without_nulls(turn), calls or called
     if role == "call":
         role, content, calls = "assistant", None, content
     if content is None and not calls and not for_training:
@@ -153,12 +156,32 @@ def _message(turn: Any, place: str, pictures: list[Any], for_training: bool) -> 
     return message
 
 
+def _sorted_parts(parts: list[Any]) -> tuple[list[Any], list[Any], list[Any]]:
+    """An assistant's reasoning, its calls, and the rest."""
+    thoughts, calls, rest = [], [], []
+    for part in parts:
+        kind = part.get("type") if isinstance(part, dict) else None
+        if kind in _REASONING:
+            thoughts.append(part.get(kind) or part.get("text") or part.get("value") or "")
+        elif kind == "tool_call":
+            calls.append(parsed(part.get("value")) or part)
+        else:
+            rest.append(part)
+    return thoughts, calls, rest
+
+
 def _text(content: Any, place: str, pictures: list[Any]) -> str:
     if isinstance(content, str):
         return content
     text = ""
     for part in _listed(content):
-        said = part.get("text") if isinstance(part, dict) else part
+        said = part
+        if isinstance(part, dict):
+            said = (
+                part.get("value")
+                if part.get("type") == "text" and part.get("text") is None
+                else part.get("text")
+            )
         if isinstance(part, dict) and part.get("type") in ("image", "image_url", "input_image"):
             pictures.append(_picture_in(part))
             text += PICTURE
@@ -181,7 +204,7 @@ def _call(call: Any, place: str) -> Row:
     if not isinstance(function, dict) or not isinstance(function.get("name"), str):
         raise Unusable("bad_messages", f"{place} has a tool call with no name")
     # Text, as OpenAI has it: no one Parquet type holds every function's arguments.
-    arguments = as_text(without_nulls(function.get("arguments") or {}))
+    arguments = as_text(function.get("arguments") or {})
     return {
         "id": as_text(call.get("id")) or None,
         "type": "function",

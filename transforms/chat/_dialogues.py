@@ -20,6 +20,8 @@ from transforms.chat._layout import CALL_FIELDS
 from transforms.chat._values import Row, Unusable, as_text, first_filled, is_blank, parsed
 
 MESSAGES, REJECTED, TOOLS = "messages", "rejected_messages", "tools"
+CHOSEN = "chosen_messages"
+TRANSCRIPT, FUZZY_TEXT = "transcript", "fuzzy_text"
 _SAID = dict.fromkeys(["role", "content", "reasoning_content"], pa.string())
 MESSAGES_TYPE = pa.list_(pa.struct(_SAID | CALL_FIELDS | {"weight": pa.int8()}))
 UNKNOWN_SHAPE = "unknown_shape"
@@ -74,7 +76,7 @@ class Dialogues:
         chats = []
         for name in PAIR_COLUMNS:
             if turns := _whole_conversation(row[name]):
-                chats.append(self._read(row | {name: turns}, name))
+                chats.append(self._read(row | {"messages": turns}, "messages"))
             elif column:
                 chats.append(chat := self._read(row, column))
                 # Some sets repeat the chosen answer at the end of `messages`.
@@ -119,20 +121,21 @@ def stored_messages(column: pa.Array | pa.ChunkedArray) -> list[Messages]:
     return [messages[start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def _whole_conversation(value: Any) -> list[Any] | None:
+def _whole_conversation(value: Any) -> Any:
     if isinstance(value, str) and value.startswith("\n\nHuman:"):
         parts = _SPEAKER.split(value)
         return [{"from": who, "value": said} for who, said in zip(parts[1::2], parts[2::2], strict=True)]
     turns = parsed(value)
-    return turns if _are_spoken(turns) and not is_assistants(turns[0]) else None
+    return value if _are_spoken(turns) and not is_assistants(turns[0]) else None
 
 
 def _reply(value: Any) -> Messages:
     turns = parsed(value)
-    turns = [turns] if isinstance(turns, dict) else turns
-    if not _are_spoken(turns):
+    if isinstance(turns, dict) and _are_spoken([turns]):
+        value = f"[{value}]" if isinstance(value, str) else [value]
+    elif not _are_spoken(turns):
         return [{"role": "assistant", "content": as_text(value)}]
-    return _text_only(read_conversation({"reply": turns}, "reply", (), for_training=True)).messages
+    return _text_only(read_conversation({"messages": value}, "messages", (), for_training=True)).messages
 
 
 def _are_spoken(turns: Any) -> bool:

@@ -72,7 +72,7 @@ class Habits:
         habits = cls(template, Controls(model.lengths, _between(two or one, _ASK, _SAY_AGAIN)))
         habits._learn_cue("user", _between(prompt, _ASK), _between(one, _ASK), _between(two, _ASK, _SAY))
         head = habits.cues["user"].head
-        habits.header = next((head[start:] for _, start, _ in habits.controls.find(head)[1:]), "")
+        habits.header = next((head[at.start() :] for at in [*habits.controls.pattern.finditer(head)][1:]), "")
         if not habits._learn_stops(False, _between(one, _SAY), _between(two, _SAY, _ASK_AGAIN)):
             raise UsageError(
                 "the chat template ends an answer with none of this tokenizer's special tokens, so the model "
@@ -134,8 +134,7 @@ class Habits:
         return bool(last or earlier)
 
     def _stops_in(self, text: str) -> list[str]:
-        found = self.controls.find(text)
-        return [text[start : len(text) - len(text[end:].lstrip())] for _, start, end in found]
+        return re.findall(rf"(?:{self.controls.pattern.pattern})\s*", text)
 
 
 def _turn(role: str, content: str) -> Row:

@@ -1,10 +1,11 @@
 """Turns conversations into token ids, and marks those that carry loss."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate, pairwise
+from typing import Any, TypeVar
 
 from transforms.chat._answers import Answer, Rendering
 from transforms.chat._controls import BREAK, Controls
@@ -18,6 +19,7 @@ from transforms.shared.tokenizer import Ids
 # The stretch from a control token to an answer's edge is mostly the same few words.
 LONGEST_REMEMBERED, MOST_REMEMBERED = 200, 10_000
 MOST_PARTS = 8
+Result = TypeVar("Result")
 
 
 @dataclass
@@ -27,16 +29,15 @@ class Encoded:
     answers: list[Answer]
     tokens: list[tuple[int, int]]
     """Where each answer starts and ends in `ids`."""
-
-    @property
-    def spells_controls(self) -> bool:
-        return BREAK in self.text
+    spells_controls: bool
 
     def labelled(self, chosen: Sequence[int]) -> Labelled:
         """With the loss on those of its answers."""
         edges = [0, *(edge for at in chosen for edge in (self.answers[at].start, self.answers[at].end))]
         edges += [len(self.text)] * (edges[-1] < len(self.text))
-        pieces = [self.text[start:end].replace(BREAK, "") for start, end in pairwise(edges)]
+        pieces = [self.text[start:end] for start, end in pairwise(edges)]
+        if self.spells_controls:
+            pieces = [piece.replace(BREAK, "") for piece in pieces]
         return Labelled(self.ids, [self.tokens[at] for at in chosen], pieces)
 
 
@@ -67,24 +68,34 @@ class Encoder:
     ) -> list[Encoded | Unusable]:
         """Given each conversation's messages and tools."""
         results: dict[int, Encoded | Unusable] = {}
-        renderings, requests, found = {}, [], {}
-        for number, (messages, tools) in enumerate(chats):
-            rendering = Rendering(self._habits_with_tools if tools else self.habits, messages, tools)
-            try:
-                if sum(len(each["content"]) for each in messages) > MOST_CHARACTERS_PER_TOKEN * max(
-                    limit, 1000
-                ):
-                    raise Unusable("too_long", f"far over {limit} tokens")
-                requests += rendering.requests()
-                renderings[number] = rendering
-            except Unusable as error:
-                results[number] = error
-        texts = iter(self.model.renderer.render(requests))
-        for number, rendering in renderings.items():
-            try:
-                found[number] = rendering.answers(next(texts), next(texts))
-            except Unusable as error:
-                results[number] = error
+
+        def each(
+            step: Callable[..., Result], numbers: Iterable[int], *arguments: Iterable[Any]
+        ) -> dict[int, Result]:
+            """Leaves out the conversations that it finds unusable."""
+            done = {}
+            for number, *given in zip(numbers, *arguments, strict=True):
+                try:
+                    done[number] = step(*given)
+                except Unusable as error:
+                    results[number] = error
+            return done
+
+        def begin(messages: Messages, tools: list[Row] | None) -> Rendering:
+            if sum([len(each["content"]) for each in messages]) > MOST_CHARACTERS_PER_TOKEN * max(
+                limit, 1000
+            ):
+                raise Unusable("too_long", f"far over {limit} tokens")
+            return Rendering(self._habits_with_tools if tools else self.habits, messages, tools)
+
+        render = self.model.renderer.render
+        begun = each(begin, range(len(chats)), *zip(*chats, strict=True))
+        taken = each(Rendering.take, begun, begun.values(), render([r.request() for r in begun.values()]))
+        unsure = {number: begun[number] for number in taken if begun[number].question_ends is None}
+        marked = render([r.request(marked=True) for r in unsure.values()])
+        each(Rendering.take_marked, unsure, unsure.values(), marked)
+        left = {number: begun[number] for number in taken if number not in results}
+        found = each(Rendering.finish, left, left.values())
         controls = self.habits.controls
         encodings = controls.encode([text for text, _ in found.values()])
         for (number, (text, answers)), ids in zip(found.items(), encodings, strict=True):
@@ -93,7 +104,7 @@ class Encoder:
 
     def _placed(self, controls: Controls, text: str, ids: Ids, answers: list[Answer]) -> Encoded | Unusable:
         """The tokenizer gives no offsets, but control tokens can be counted in both the text and the ids."""
-        in_text = [0, *(start for _, start, _ in controls.find(text))]
+        in_text = [0] + [found.start() for found in controls.pattern.finditer(text)]
         in_ids = [0, *controls.is_control[ids].nonzero()[0].tolist()]
         if len(in_text) != len(in_ids):
             return Unusable("special_token", "the tokenizer turns some of the text into a special token")
@@ -109,7 +120,13 @@ class Encoder:
             ends = [*accumulate(map(len, pieces(ids[first : first + len(stretch) + MOST_PARTS].tolist())))]
             return first + bisect_right(ends, sum(map(len, pieces(stretch))))
 
-        return Encoded(text, ids, answers, [(token_at(each.start), token_at(each.end)) for each in answers])
+        return Encoded(
+            text,
+            ids,
+            answers,
+            [(token_at(each.start), token_at(each.end)) for each in answers],
+            BREAK in text,
+        )
 
     def _ids_of(self, controls: Controls, text: str) -> list[int]:
         if (ids := self._remembered.get(text)) is None:

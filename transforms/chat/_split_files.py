@@ -24,7 +24,14 @@ class SplitFiles(ExitStack):
         if split not in self._writers:
             path = self._files.create(f"{self._folder}{split}.parquet")
             # `datasets` trusts the metadata of an earlier file over the columns, so none is written.
-            writer = pq.ParquetWriter(path, table.schema, compression="zstd", store_schema=False)
+            writer = pq.ParquetWriter(
+                path,
+                table.schema,
+                compression="zstd",
+                compression_level=1,
+                use_dictionary=False,
+                store_schema=False,
+            )
             self._writers[split] = self.enter_context(writer)
         self._writers[split].write_table(table)
         self.rows[split] += len(table)

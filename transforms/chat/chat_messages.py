@@ -1,6 +1,7 @@
 from collections.abc import Mapping
 
 import pyarrow as pa
+from xxhash import xxh3_128_digest
 
 from transforms.base import Context, Verdict
 from transforms.chat._conversations import (
@@ -11,10 +12,12 @@ from transforms.chat._conversations import (
     REPLY_COLUMNS,
 )
 from transforms.chat._dialogues import (
+    FUZZY_TEXT,
     MESSAGES,
     MESSAGES_TYPE,
     REJECTED,
     TOOLS,
+    TRANSCRIPT,
     UNKNOWN_SHAPE,
     Dialogue,
     Dialogues,
@@ -27,7 +30,6 @@ from transforms.chat._values import ROWS_AT_ONCE, Row, Unusable, as_text
 from transforms.columns import SOURCE
 from transforms.errors import UsageError, name_some
 
-TRANSCRIPT, FUZZY_TEXT = "transcript", "fuzzy_text"
 _ADDS = {
     MESSAGES: MESSAGES_TYPE,
     REJECTED: MESSAGES_TYPE,
@@ -123,7 +125,7 @@ class ChatMessages(SplitOptions):
         messages, tools = dialogue.messages, as_text(dialogue.tools) or None
         turns = [*map(_written, messages)]
         answered = sum(len(text) for text in turns if text[0] == "<")
-        prompt, answer = key(tools or "", *turns[:-1]), key(turns[-1])
+        prompt, answer = (xxh3_128_digest(text.encode()) for text in ("\0".join(turns[:-1]), turns[-1]))
         if dialogue.rejected:
             shared = shared_turns(messages, dialogue.rejected)
             rejected = [*map(_written, dialogue.rejected[shared:])]

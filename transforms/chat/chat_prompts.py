@@ -39,7 +39,7 @@ class ChatPrompts(PromptOptions):
     `too_long`.
     """
 
-    version: ClassVar = 2
+    version: ClassVar = 3
     aliases: ClassVar = {"prompt_key": "prompt_column", "apply_chat_template_kwargs": "chat_template_kwargs"}
 
     def adds(self) -> Mapping[str, pa.DataType]:

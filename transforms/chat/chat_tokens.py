@@ -10,7 +10,18 @@ from pydantic import Field
 
 from transforms.base import Context, Threshold, Verdict
 from transforms.chat._conversations import Messages
-from transforms.chat._dialogues import MESSAGES, REJECTED, TOOLS, shared_turns, stored_messages
+from transforms.chat._dialogues import (
+    CHOSEN,
+    FUZZY_TEXT,
+    MESSAGES,
+    MESSAGES_TYPE,
+    REJECTED,
+    TOOLS,
+    TRANSCRIPT,
+    shared_turns,
+    stored_messages,
+)
+from transforms.chat._layout import TEXT
 from transforms.chat._options import ModelOptions
 from transforms.chat._token_columns import LENGTH, OF_REJECTED, TYPES, Labelled, token_columns
 from transforms.chat._values import ROWS_AT_ONCE, Row, Unusable, parsed
@@ -45,10 +56,11 @@ class _Case:
 class ChatTokens(ModelOptions):
     """Renders the conversations of `chat_messages` with the model's chat template, and tokenizes them.
 
-    It adds `input_ids`; `labels`, which are -100 except on the assistant's turns and their end tokens;
-    `token_count`; `trained_count`; `rendered`, the text in pieces that say whether they are trained on; and
-    `turns_cut`. A pair is trained on from where its sides part, and has the first five once more, as
-    `rejected_input_ids` and so on. A special token's spelling inside a message stays text.
+    The messages and their texts give way to `input_ids`; `labels`, which are -100 except on the assistant's
+    turns and their end tokens; `rendered`, the text in pieces that say whether they are trained on;
+    `token_count`; `trained_count`; and `turns_cut`. A pair is trained on from where its sides part. It has
+    the first five once more, as `rejected_input_ids` and so on, and keeps its messages as `chosen_messages`
+    and `rejected_messages`. A special token's spelling inside a message stays text.
 
     Ledger reasons: `template_error`, `template_drops_text`, `too_long`, `special_token`.
     """
@@ -67,7 +79,16 @@ class ChatTokens(ModelOptions):
         return [MESSAGES, REJECTED, TOOLS]
 
     def adds(self) -> Mapping[str, pa.DataType]:
-        return TYPES | {"turns_cut": pa.int64()} | {OF_REJECTED + name: TYPES[name] for name in TYPES}
+        return (
+            TYPES
+            | {"turns_cut": pa.int64(), CHOSEN: MESSAGES_TYPE}
+            | {OF_REJECTED + name: TYPES[name] for name in TYPES}
+        )
+
+    def output_schema(self, schema: pa.Schema) -> pa.Schema:
+        return pa.schema(
+            c for c in super().output_schema(schema) if c.name not in (MESSAGES, TRANSCRIPT, TEXT, FUZZY_TEXT)
+        )
 
     def check_columns(self, schema: pa.Schema) -> None:
         if not set(self.needs()) <= set(schema.names):
@@ -93,6 +114,8 @@ class ChatTokens(ModelOptions):
             )
             columns = token_columns(first) | {OF_REJECTED + k: v for k, v in token_columns(second).items()}
             columns["turns_cut"] = pa.array([case.turns_cut for case in cases], pa.int64())
+            pairs = [at if case.sides[1:] else None for at, case in enumerate(cases)]
+            columns[CHOSEN] = some[MESSAGES].take(pa.array(pairs, pa.int64()))
             ledger = pa.array([case.removal for case in cases], _LEDGER).flatten()
             tables.append(pa.table(columns | dict(zip(_LEDGER.names, ledger, strict=True))))
         table = pa.concat_tables(tables)

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from transforms.base import Context
 from transforms.chat._conversations import Messages
-from transforms.chat._dialogues import MESSAGES, REJECTED, TOOLS, shared_turns, stored_messages
+from transforms.chat._dialogues import CHOSEN, REJECTED, TOOLS, shared_turns, stored_messages
 from transforms.chat._layout import SPLIT
 from transforms.chat._packing import Packer
 from transforms.chat._split_files import SPLITS, SplitFiles
@@ -39,7 +39,7 @@ class Trl(CorpusExport):
     def needs(self) -> list[str]:
         return [
             SPLIT,
-            MESSAGES,
+            CHOSEN,
             REJECTED,
             TOOLS,
             LENGTH,
@@ -98,14 +98,14 @@ class Trl(CorpusExport):
 
 def _pairs(asset: Asset) -> Iterator[tuple[str, pa.Table]]:
     def batches(*columns: str) -> Iterator[pa.Table]:
-        every = asset.batches([*columns, MESSAGES, REJECTED, TOOLS, OF_REJECTED + LENGTH])
+        every = asset.batches([*columns, CHOSEN, REJECTED, TOOLS, OF_REJECTED + LENGTH])
         return filter(len, (batch.filter(_IS_PAIR) for batch in every))
 
     # In a list of structs every message gets all keys, and templates take a null `tool_calls` for a call.
     as_json = not all(map(_is_plain, batches()))
     for batch in batches(SPLIT, *_PAIR_TOKENS.values()):
         parts: dict[str, list[Messages]] = {"prompt": [], "chosen": [], "rejected": []}
-        for chosen, rejected in zip(*(stored_messages(batch[n]) for n in (MESSAGES, REJECTED)), strict=True):
+        for chosen, rejected in zip(*(stored_messages(batch[n]) for n in (CHOSEN, REJECTED)), strict=True):
             shared = shared_turns(chosen, rejected)
             for name, turns in zip(parts, (chosen[:shared], chosen[shared:], rejected[shared:]), strict=True):
                 parts[name].append(turns)
@@ -120,9 +120,7 @@ def _pairs(asset: Asset) -> Iterator[tuple[str, pa.Table]]:
 
 
 def _is_plain(batch: pa.Table) -> bool:
-    messages = (
-        each for name in (MESSAGES, REJECTED) for side in stored_messages(batch[name]) for each in side
-    )
+    messages = (each for name in (CHOSEN, REJECTED) for side in stored_messages(batch[name]) for each in side)
     return batch[TOOLS].null_count == len(batch) and all(len(message) == 2 for message in messages)
 
 

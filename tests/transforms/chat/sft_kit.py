@@ -1,7 +1,6 @@
 import json
 
 import pyarrow.parquet as pq
-import tokenizers
 
 from tests.pipeline_kit import build
 from tests.transform_kit import apply
@@ -42,7 +41,7 @@ def tool_chat():
 def byte_model(folder, template=WITH_TOOLS, special=("<|im_start|>", "<|im_end|>"), plain=(), **settings):
     """A tokenizer of bytes and a few merges, some of which reach across an answer's start."""
     merges = [("Ċ", "Ċ"), ("Ġ", "I"), ("Ġ", "t"), ("h", "e"), ("Ġt", "he")]
-    pieces = [*sorted(tokenizers.pre_tokenizers.ByteLevel.alphabet()), *map("".join, merges)]
+    pieces = [*map(chr, [*range(33, 127), *range(161, 173), *range(174, 324)]), *map("".join, merges)]
     flags = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
     names = dict.fromkeys(["<bos>", "<eos>", *special], True) | dict.fromkeys(plain, False)
     bytewise = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": False, "use_regex": True}
