@@ -56,6 +56,7 @@ def folder(tmp_path, monkeypatch):
         "pages": '{"url": "https://example.org/", "contents": "A page."}',
         "benchmarks": '{"question": "How many rolls did the baker sell in April and May together?"}',
         "documents": '{"size": 1}',
+        "chats": '{"prompt": "What is 2+2?", "completion": "4"}',
         "prompts": '{"question": "What is 2+2?", "answer": 4}',
     }
     for name, record in records.items():

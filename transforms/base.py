@@ -132,6 +132,10 @@ class Transform(BaseModel, ABC):
         """The limits within which it keeps documents, for the report."""
         return []
 
+    def marked_texts(self) -> list["MarkedText"]:
+        """The columns from which `dpk why` and the report show a row with its trained tokens."""
+        return []
+
     def rewrites(self) -> list[str]:
         """The columns whose values it changes."""
         return []
@@ -216,6 +220,18 @@ class Threshold:
     measure: str
     minimum: float | None = None
     maximum: float | None = None
+
+
+@dataclass(frozen=True)
+class MarkedText:
+    """Names three columns. A row with null in them has no such text."""
+
+    label: str
+    pieces: str
+    """Lists of structs with `text` and `trained`."""
+    tokens: str
+    trained: str
+    """The numbers of all tokens, and of those that carry loss."""
 
 
 class BatchTransform(Transform):

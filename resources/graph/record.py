@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from resources.discretion import discreet_transform
 from resources.graph.step import Step
 from resources.planning.dependencies import Shape, Shaped
-from transforms.base import Threshold
+from transforms.base import MarkedText, Threshold
 from transforms.registry import built_in
 
 RECORD_FILE = "_meta/pipeline.json"
@@ -24,6 +24,7 @@ class StepRecord(BaseModel, Shaped):
     options: dict[str, Any]
     shape: Shape
     thresholds: list[Threshold] = []
+    marked_texts: list[MarkedText] = []
     given: list[str] = []
     """The options that the recipe set. The others are defaults."""
     adds: list[str] = []
@@ -50,6 +51,7 @@ class PipelineRecord(BaseModel):
                 options=step.stored_options,
                 shape=step.shape,
                 thresholds=step.transform.thresholds(),
+                marked_texts=step.transform.marked_texts(),
                 given=sorted(step.transform.model_fields_set & step.stored_options.keys()),
                 adds=list(step.transform.adds()),
                 conceals=step.transform.conceals and step.reference.name in built_in(),

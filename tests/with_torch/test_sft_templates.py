@@ -15,7 +15,12 @@ from transforms.chat.chat_tokens import ChatTokens
 
 FOLDER = Path(distribution("trl").locate_file("trl/chat_templates"))
 # Each differs from the others in how it opens or closes an answer.
-TEMPLATES = ["cohere2", "deepseek_r1_distill", "deepseekv3", "deepseekv3_v2", "deepseekv3_v5", "deepseekv4_1_flash", "diffusion_gemma", "gemma", "gemma3", "gemma4_v10", "glm4_7", "glm4moe", "gptoss", "laguna", "lfm2", "llama3", "llama3_1_v2", "llama3_2", "mistral", "mistral_large_4", "nemotron_3_nano", "olmo3_think", "phi3", "phi4_mini", "qwen2_5", "qwen3", "qwen3_5_nothink", "qwen3_6", "qwen3_coder", "smollm2"]
+TEMPLATES = [
+    "cohere2", "deepseek_r1_distill", "deepseekv3", "deepseekv3_v2", "deepseekv3_v5", "deepseekv4_1_flash",
+    "diffusion_gemma", "gemma", "gemma3", "gemma4_v10", "glm4_7", "glm4moe", "gptoss", "laguna", "lfm2",
+    "llama3", "llama3_1_v2", "llama3_2", "mistral", "mistral_large_4", "nemotron_3_nano", "olmo3_think",
+    "phi3", "phi4_mini", "qwen2_5", "qwen3", "qwen3_5_nothink", "qwen3_6", "qwen3_coder", "smollm2",
+]  # fmt: skip
 SPECIAL = re.compile(
     r"<[|｜][^<>\s'{}]*>|<[a-z_]+\|>|</?s>|<(?:start|end)_of_\w+>|\[/?[A-Z_]{4,}\]|</assistant>"
 )

@@ -23,12 +23,13 @@ from transforms.chat._dialogues import (
     Dialogues,
     shared_turns,
 )
-from transforms.chat._layout import FACTS, SPLIT, TEXT, TYPES
+from transforms.chat._layout import FACTS, TEXT, TYPES
 from transforms.chat._options import SplitOptions
 from transforms.chat._splits import key, placed
 from transforms.chat._values import ROWS_AT_ONCE, Row, Unusable, as_text
 from transforms.columns import SOURCE
 from transforms.errors import UsageError, name_some
+from transforms.splits import MARK, SPLIT
 
 _ADDS = {
     MESSAGES: MESSAGES_TYPE,
@@ -54,7 +55,7 @@ class ChatMessages(SplitOptions):
     The columns that it reads give way to `messages`, `tools` and, for a pair, `rejected_messages`. For later
     steps it adds `transcript` (all of the text), `prompt_text` (the user's turns), `fuzzy_text` (all turns
     but the system's; null where the answers are under a quarter of that, since two questions on one long
-    document are no duplicates), `prompt_split` (`train` or `test`) and `prompt_facts`.
+    document are no duplicates), `split` (`train` or `test`) and `prompt_facts`.
 
     Ledger reasons: `unknown_shape`, `bad_messages`, `has_pictures`, `roles_out_of_order`, `empty_turn`,
     `no_answer`, `bad_pair`.
@@ -83,11 +84,14 @@ class ChatMessages(SplitOptions):
         if not reader.prompt_columns and not {*PAIR_COLUMNS} <= {*schema.names}:
             raise UsageError(f"the inputs have the columns {_own(schema.names)}. {_SHAPES}")
         gone = {*self._read_columns(schema), *_ADDS}
-        return pa.schema([*(column for column in schema if column.name not in gone), *_ADDS.items()])
+        added = (
+            pa.field(name, kind, metadata=MARK if name == SPLIT else None) for name, kind in _ADDS.items()
+        )
+        return pa.schema([*(column for column in schema if column.name not in gone), *added])
 
     def judge(self, batch: pa.Table, context: Context) -> Verdict:
         reader, arrays = self._reader(batch.schema), []
-        columns = [*self._read_columns(batch.schema), *{"split", SOURCE}.intersection(batch.schema.names)]
+        columns = [*self._read_columns(batch.schema), *{SPLIT, SOURCE}.intersection(batch.schema.names)]
         for some in batch.to_batches(ROWS_AT_ONCE):
             results = []
             for at, row in enumerate(some.select(columns).to_pylist(maps_as_pydicts="lossy")):
@@ -134,7 +138,7 @@ class ChatMessages(SplitOptions):
         spoken = "\n\n".join(turns[messages[0]["role"] == "system" :])
         asked = [message["content"] for message in messages if message["role"] == "user"]
         question = _opening(asked)
-        marked, rank, side = placed(self, int.from_bytes(question[:8]) >> 11, row.get("split"), row[SOURCE])
+        marked, rank, side = placed(self, int.from_bytes(question[:8]) >> 11, row.get(SPLIT), row[SOURCE])
         return {
             MESSAGES: messages,
             REJECTED: dialogue.rejected,

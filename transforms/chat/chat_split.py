@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ FEW_PROMPTS = 100_000
 
 
 class ChatSplit(CorpusFilter):
-    """Settles `prompt_split` in view of all prompts, so that no test question is trained on.
+    """Settles each row's side in view of all prompts, so that no test question is trained on.
 
     Where the input marks any row as held out, the rows that it marks for training stay there. A side that
     chance left empty gets the question that came nearest. A training row that asks a test question, in
@@ -30,15 +31,28 @@ class ChatSplit(CorpusFilter):
     Ledger reason: `in_test_split`.
     """
 
+    column: Literal["prompt_split", "split"] = "prompt_split"
+    """Holds the side: `prompt_split` after `chat_prompts`, and `split` after `chat_messages`."""
+
     def needs(self) -> list[str]:
-        return [FACTS, SPLIT]
+        return [FACTS, self.column]
 
     def adds(self) -> Mapping[str, pa.DataType]:
+        return {self.column: pa.string(), "answers_differ": pa.bool_()}
+
+    def decides(self) -> Mapping[str, pa.DataType]:
         return {SPLIT: pa.string(), "answers_differ": pa.bool_()}
+
+    def output_schema(self, schema: pa.Schema) -> pa.Schema:
+        # As it was, since `split` bears a mark.
+        columns = super().output_schema(schema)
+        return pa.schema(schema.field(each.name) if each.name == self.column else each for each in columns)
 
     def check_columns(self, schema: pa.Schema) -> None:
         if not set(self.needs()) <= set(schema.names):
-            raise UsageError("it reads what `chat_prompts` or `chat_messages` writes. Put one before it.")
+            raise UsageError(
+                "it reads what `chat_prompts` or `chat_messages` writes. Put one before it, and see `column`."
+            )
 
     def keys(self, batch: pa.Table, docs: NDArray[np.int64], context: Context) -> pl.DataFrame:
         facts = pl.DataFrame(pa.Table.from_struct_array(batch[FACTS]).drop_columns("own_split"))
@@ -51,12 +65,12 @@ class ChatSplit(CorpusFilter):
         return corpus.group(corpus.keys, "question", partial(_place_some, has_own_test))
 
     def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
-        side = pc.coalesce(decisions[SPLIT], batch[SPLIT]).combine_chunks()
+        side = pc.coalesce(decisions[SPLIT], batch[self.column]).combine_chunks()
         differ = decisions["answers_differ"].fill_null(False)
         if pc.any(differ).as_py():
             context.count("answers_differ", pc.sum(differ).as_py())
             context.note("Some prompts come with several answers. All stay, marked in `answers_differ`.")
-        columns = {SPLIT: side, "answers_differ": differ}
+        columns = {self.column: side, "answers_differ": differ}
         for_verl = {*VERL_COLUMNS} <= {*batch.schema.names}
         if (
             for_verl
@@ -70,7 +84,9 @@ class ChatSplit(CorpusFilter):
             columns["extra_info"] = pa.StructArray.from_arrays(
                 list(values.values()), fields=list(info.type), mask=info.is_null()
             )
-        return replace(super().apply(batch, decisions, context), columns=columns)
+        return replace(
+            super().apply(batch, decisions.rename_columns({SPLIT: self.column}), context), columns=columns
+        )
 
 
 def _held_out(bucket: Bucket) -> pl.DataFrame:

@@ -3,12 +3,13 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field
 
-from transforms.base import Context, Threshold, Verdict
+from transforms.base import Context, MarkedText, Threshold, Verdict
 from transforms.chat._conversations import Messages
 from transforms.chat._dialogues import (
     CHOSEN,
@@ -23,7 +24,15 @@ from transforms.chat._dialogues import (
 )
 from transforms.chat._layout import TEXT
 from transforms.chat._options import ModelOptions
-from transforms.chat._token_columns import LENGTH, OF_REJECTED, TYPES, Labelled, token_columns
+from transforms.chat._token_columns import (
+    LENGTH,
+    OF_REJECTED,
+    RENDERED,
+    TRAINED,
+    TYPES,
+    Labelled,
+    token_columns,
+)
 from transforms.chat._values import ROWS_AT_ONCE, Row, Unusable, parsed
 from transforms.errors import UsageError
 
@@ -36,10 +45,10 @@ _NO_LIMIT = 1 << 30
 _LEDGER = pa.struct(
     {"reason": pa.string(), "detail": pa.string(), "measure": pa.string(), "value": pa.int64()}
 )
-_NOTES = {
-    "cut": "Some conversations were cut at the end of an answer. The column `turns_cut` says by how much.",
-    "lost_reasoning": "The template leaves out the reasoning of some answers that carry loss. Reasoning "
-    "models do that to earlier turns: `train_on: last` keeps those out of the loss.",
+_REMARKS = {
+    "cut": "{:,} were cut at the end of an answer. The column `turns_cut` says by how much.",
+    "lost_reasoning": "In {:,}, the template leaves out the reasoning of an answer that carries loss. "
+    "Reasoning models do that to earlier turns: `train_on: last` keeps those out of the loss.",
 }
 
 
@@ -102,6 +111,18 @@ class ChatTokens(ModelOptions):
     def thresholds(self) -> list[Threshold]:
         return [Threshold(LENGTH, maximum=self._limit)]
 
+    def marked_texts(self) -> list[MarkedText]:
+        sides = {"conversation": "", "rejected side": OF_REJECTED}
+        return [MarkedText(label, of + RENDERED, of + LENGTH, of + TRAINED) for label, of in sides.items()]
+
+    def remarks(self, stats: Mapping[str, Any]) -> list[str]:
+        found = (
+            [f"{stats['trained_tokens'] / stats['tokens']:.0%} of the tokens carry loss."]
+            if stats.get("tokens")
+            else []
+        )
+        return found + [text.format(stats[name]) for name, text in _REMARKS.items() if stats.get(name)]
+
     def judge(self, batch: pa.Table, context: Context) -> Verdict:
         tables = []
         for some in batch.select(self.needs()).to_batches(ROWS_AT_ONCE):
@@ -119,6 +140,8 @@ class ChatTokens(ModelOptions):
             ledger = pa.array([case.removal for case in cases], _LEDGER).flatten()
             tables.append(pa.table(columns | dict(zip(_LEDGER.names, ledger, strict=True))))
         table = pa.concat_tables(tables)
+        for name, column in {"tokens": LENGTH, "trained_tokens": TRAINED}.items():
+            context.count(name, pc.sum(table[column], min_count=0).as_py())
         return Verdict(
             remove=table["reason"].is_valid(),
             columns={name: table[name] for name in self.adds()},
@@ -178,8 +201,6 @@ class ChatTokens(ModelOptions):
                 happened["lost_reasoning"] = True
         for name in filter(happened.get, happened):
             context.count(name)
-            if name in _NOTES:
-                context.note(_NOTES[name])
 
     @cached_property
     def _limit(self) -> int:

@@ -8,13 +8,14 @@ from pydantic import Field
 from transforms.base import Context
 from transforms.chat._conversations import Messages
 from transforms.chat._dialogues import CHOSEN, REJECTED, TOOLS, shared_turns, stored_messages
-from transforms.chat._layout import SPLIT
-from transforms.chat._packing import Packer
-from transforms.chat._split_files import SPLITS, SplitFiles
-from transforms.chat._token_columns import IDS, LABELS, LENGTH, OF_REJECTED, TRAINED
+from transforms.chat._packing import packed, windows
+from transforms.chat._split_files import write_splits
+from transforms.chat._token_columns import IDS, LABELS, LENGTH, OF_REJECTED
 from transforms.chat._values import Row, as_text, parsed
+from transforms.columns import identity_of
 from transforms.errors import UsageError
 from transforms.export import Asset, CorpusExport, Files
+from transforms.splits import SPLIT, SPLITS, TRAIN
 
 _PLAIN = pa.list_(pa.struct([("role", pa.string()), ("content", pa.string())]))
 _PAIR_TOKENS = {f"chosen_{name}": name for name in (IDS, LABELS)}
@@ -37,46 +38,35 @@ class Trl(CorpusExport):
     give their boundaries, and `documents` their identities."""
 
     def needs(self) -> list[str]:
-        return [
-            SPLIT,
-            CHOSEN,
-            REJECTED,
-            TOOLS,
-            LENGTH,
-            TRAINED,
-            OF_REJECTED + LENGTH,
-            *_PAIR_TOKENS.values(),
-        ]
+        return [SPLIT, CHOSEN, REJECTED, TOOLS, LENGTH, OF_REJECTED + LENGTH, *_PAIR_TOKENS.values()]
 
     def check_columns(self, schema: pa.Schema) -> None:
         if not set(self.needs()) <= set(schema.names):
             raise UsageError("it reads what the step `chat_tokens` writes. Put that step before it.")
 
     def write(self, asset: Asset, files: Files, context: Context) -> None:
-        conversations, pairs = self._survey(asset, context)
-        with SplitFiles(files, "sft/") as sft, SplitFiles(files, "dpo/") as dpo:
-            for split, table in self._conversations(asset) if conversations else ():
-                sft.write(split, table)
-            for split, table in _pairs(asset) if pairs else ():
-                dpo.write(split, table)
-        for kind, written in {"sft": sft.rows, "dpo": dpo.rows}.items():
-            for split in SPLITS if written else ():
-                context.count(f"{kind}_{split}_rows", written[split])
-            if written and not written["train"]:
+        conversations, pairs = self._survey(asset)
+        kinds = {
+            "sft": self._conversations(asset) if conversations else (),
+            "dpo": _pairs(asset) if pairs else (),
+        }
+        for kind, tables in kinds.items():
+            counts = write_splits(tables, files, f"{kind}/")
+            for split, count in counts.items():
+                context.count(f"{kind}_{split}_rows", count)
+            if counts and not counts[TRAIN]:
                 context.note(
                     f"There is no {kind}/train.parquet: all rows are held out, by path, split or "
                     "`test_fraction`. To train on them, set `chat_messages.own_splits` to false."
                 )
 
-    def _survey(self, asset: Asset, context: Context) -> tuple[int, int]:
+    def _survey(self, asset: Asset) -> tuple[int, int]:
         """The numbers of conversations and of pairs."""
         conversations = pairs = longest = 0
-        for batch in asset.batches([LENGTH, TRAINED, OF_REJECTED + LENGTH]):
+        for batch in asset.batches([LENGTH, OF_REJECTED + LENGTH]):
             rows = batch.filter(~_IS_PAIR)
             conversations, pairs = conversations + len(rows), pairs + len(batch) - len(rows)
             longest = max(longest, pc.max(rows[LENGTH]).as_py() or 0)
-            context.count("tokens", pc.sum(batch[LENGTH]).as_py())
-            context.count("trained_tokens", pc.sum(batch[TRAINED]).as_py())
         if self.pack_length and longest > self.pack_length:
             raise UsageError(
                 f"a conversation has {longest} tokens, and packing never splits one. "
@@ -85,15 +75,18 @@ class Trl(CorpusExport):
         return conversations, pairs
 
     def _conversations(self, asset: Asset) -> Iterator[tuple[str, pa.Table]]:
-        packers = {split: Packer(self.pack_length) for split in SPLITS} if self.pack_length else {}
+        length = self.pack_length or 0
+        waiting = {split: windows(length) for split in SPLITS}
         for batch in asset.batches([IDS, LABELS, LENGTH, SPLIT, OF_REJECTED + LENGTH]):
             for split in SPLITS:
-                rows = batch.filter(~_IS_PAIR & (pc.field(SPLIT) == split))
-                rows = rows.drop_columns([SPLIT, OF_REJECTED + LENGTH])
-                for table in packers[split].add(rows) if packers else [rows.drop_columns(LENGTH)]:
-                    yield split, table
-        for split, packer in packers.items():
-            yield from ((split, table) for table in packer.finish())
+                wanted = pc.and_(batch[OF_REJECTED + LENGTH].is_null(), pc.equal(batch[SPLIT], split))
+                rows = batch.drop_columns([SPLIT, OF_REJECTED + LENGTH]).filter(wanted)
+                if length:
+                    yield from ((split, packed(window, length)) for window in waiting[split].add(rows))
+                else:
+                    yield split, rows.drop_columns(LENGTH)
+        for split in SPLITS:
+            yield from ((split, packed(window, length)) for window in waiting[split].finish())
 
 
 def _pairs(asset: Asset) -> Iterator[tuple[str, pa.Table]]:
@@ -114,7 +107,7 @@ def _pairs(asset: Asset) -> Iterator[tuple[str, pa.Table]]:
         }
         columns |= {TOOLS: batch[TOOLS]} if as_json else {}
         columns |= {name: batch[stored] for name, stored in _PAIR_TOKENS.items()}
-        columns |= {name: batch[name] for name in batch.schema.names if name.startswith("dpk_")}
+        columns |= {name: batch[name] for name in identity_of(batch.schema)}
         for split in SPLITS:
             yield split, pa.table(columns).filter(pc.equal(batch[SPLIT], split))
 

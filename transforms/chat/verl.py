@@ -1,3 +1,4 @@
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -9,11 +10,12 @@ from transforms.base import Context
 from transforms.chat import _layout as layout
 from transforms.chat._layout import FACTS, SPLIT, TOOLS, VERL_COLUMNS, WITH_CALLS
 from transforms.chat._rewards import KNOWN, reward_of
-from transforms.chat._split_files import SPLITS, SplitFiles
+from transforms.chat._split_files import write_splits
 from transforms.columns import IDENTITY, is_list
 from transforms.errors import UsageError
 from transforms.export import Asset, CorpusExport, Files
 
+SPLITS = ("train", "test")
 OPTIONAL = ("images", TOOLS, WITH_CALLS)
 _EMPTY = {
     "train": "There is no train.parquet: all prompts are held out, by path, split or `test_fraction`. "
@@ -59,20 +61,7 @@ class Verl(CorpusExport):
         if WITH_CALLS in survey.filled:
             types["prompt"] = _type_with_calls(types["prompt"])
         types = {name: kind for name in types if (kind := _without_maps(types[name])) is not None}
-        schema = pa.schema(types)
-        with SplitFiles(files) as written:
-            for batch in asset.batches([*stored.values(), SPLIT, FACTS, WITH_CALLS]):
-                _refuse_leaks(batch, survey.test_questions)
-                columns = {name: batch[source] for name, source in stored.items()}
-                if WITH_CALLS in survey.filled:
-                    pairs = zip(batch[WITH_CALLS].to_pylist(), batch["prompt"].to_pylist(), strict=True)
-                    columns["prompt"] = pa.array([whole or plain for whole, plain in pairs], types["prompt"])
-                for name, values in columns.items():
-                    _refuse_filled_maps(name, values)
-                table = pa.table(columns).select(schema.names).cast(schema)
-                for split in SPLITS:
-                    written.write(split, table.filter(pc.equal(batch[SPLIT], split)))
-        counts = written.rows
+        counts = write_splits(_rows(asset, stored, pa.schema(types), survey), files)
         for split in SPLITS:
             context.count(f"{split}_rows", counts[split])
             if counts and not counts[split]:
@@ -91,6 +80,24 @@ class Verl(CorpusExport):
         stored = {name: layout.OWN + name if layout.OWN + name in present else name for name in names}
         stored |= {"tools": TOOLS} if TOOLS in survey.filled and "tools" not in stored else {}
         return stored | {name: name for name in IDENTITY.names}
+
+
+def _rows(
+    asset: Asset, stored: dict[str, str], schema: pa.Schema, survey: _Survey
+) -> Iterator[tuple[str, pa.Table]]:
+    for batch in asset.batches([*stored.values(), SPLIT, FACTS, WITH_CALLS]):
+        _refuse_leaks(batch, survey.test_questions)
+        columns = {name: batch[source] for name, source in stored.items()}
+        if WITH_CALLS in survey.filled:
+            pairs = zip(batch[WITH_CALLS].to_pylist(), batch["prompt"].to_pylist(), strict=True)
+            columns["prompt"] = pa.array(
+                [whole or plain for whole, plain in pairs], schema.field("prompt").type
+            )
+        for name, values in columns.items():
+            _refuse_filled_maps(name, values)
+        table = pa.table(columns).select(schema.names).cast(schema)
+        for split in SPLITS:
+            yield split, table.filter(pc.equal(batch[SPLIT], split))
 
 
 def _survey(asset: Asset) -> _Survey:

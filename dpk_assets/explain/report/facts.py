@@ -12,6 +12,7 @@ from dpk_assets.explain.report.limits.survey import forecasts
 from dpk_assets.explain.report.losses import Rule, step_losses
 from dpk_assets.explain.report.provenance import Provenance, provenance
 from dpk_assets.explain.report.totals import Totals, reference_steps, results, totals
+from dpk_assets.explain.report.training import Training, training
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Facts:
     largest_files: holdings.Ranking | None
     splits: list[portions.Split]
     pictures: list[Quote]
+    training: list[Training]
     provenance: Provenance
 
     @classmethod
@@ -71,6 +73,7 @@ class Facts:
             holdings.largest_files(output),
             portions.splits(output),
             kept_pictures(output),
+            training(output),
             provenance(output),
         )
 

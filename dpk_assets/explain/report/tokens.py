@@ -24,7 +24,9 @@ OUTLYING_SHARE = 0.025
 
 def final_tokens(output: Output) -> StepRecord | None:
     """The last step of the longest branch that counts the tokens of each document."""
-    if not any(step.transform == "tokenization" for step in output.ancestors(output.main_line[-1])):
+    if not any(
+        s.transform == "tokenization" or s.marked_texts for s in output.ancestors(output.main_line[-1])
+    ):
         return None
     return next((s for s in reversed(output.main_line) if is_numeric(output.rows(s).schema, TOKENS)), None)
 

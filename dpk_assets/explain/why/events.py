@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from dpk_assets.explain.differences import Difference
+from dpk_assets.explain.marked import Example
 from dpk_assets.explain.why.contents import Quote
 from dpk_assets.explain.why.cuts import Cut
 from dpk_assets.explain.why.token_offsets import Place, Sighting
@@ -73,6 +74,7 @@ class Event:
     values: dict[str, Any] = field(default_factory=dict)
     changed_text: bool = False
     cuts: list[Cut] = field(default_factory=list)
+    examples: list[Example] = field(default_factory=list)
     removal: Removal | None = None
     place: Place | None = None
     merged_into: Head | None = None

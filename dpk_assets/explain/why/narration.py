@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from dpk_assets.explain.marked import example_lines
 from dpk_assets.explain.styling import changed_lines, say
 from dpk_assets.explain.why.answer import Answer
 from dpk_assets.explain.why.contents import Quote
@@ -118,6 +119,8 @@ def _event(event: Event) -> Iterator[str]:
         yield say("passed, with its text changed" if event.changed_text else "passed")
     for cut in event.cuts:
         yield from _cut(cut)
+    for example in event.examples:
+        yield from example_lines(example)
     line = ""
     for value in (f"{name}={number(value)}" for name, value in event.values.items()):
         if line and len(line) + len(value) > VALUES_WIDTH:

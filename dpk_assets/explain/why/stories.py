@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from dpk_assets.explain.differences import difference
 from dpk_assets.explain.documents import rewritten, texts, texts_before, titles
+from dpk_assets.explain.marked import examples
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.why.chunks import chunks_in, document_of, last_splitter, number_of
 from dpk_assets.explain.why.cuts import cuts
@@ -164,6 +165,8 @@ def _through(
     events = _passes(output, step, rows, detailed) | _removals(output, step, arriving - rows.keys(), detailed)
     for doc, spans in cuts(output, step, events).items() if detailed else ():
         events[doc].cuts = spans
+    for doc, shown in examples(output, step, rows).items() if detailed else ():
+        events[doc].examples = shown
     merged = {doc: event.merged_into for doc, event in events.items() if event.merged_into}
     heads = {doc: output.ranking.doc(to.source, to.position, to.chunk) for doc, to in merged.items()}
     rows |= output.rows(step).find(output.ranking, set(heads.values()))

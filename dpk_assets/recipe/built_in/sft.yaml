@@ -9,8 +9,8 @@ steps:
   - pii_redactor: {entities: [KEY, PASSWORD]}
   - decontaminate
   # Before dedup, which would keep the training copy of a test conversation.
-  - chat_split
+  - chat_split: {column: split}
   - ededup
-  - fdedup: {text_column: fuzzy_text, jaccard_similarity_threshold: 0.85, prefer: [prompt_split = test]}
+  - fdedup: {text_column: fuzzy_text, jaccard_similarity_threshold: 0.85, prefer: [split = test]}
   - chat_tokens: {tokenizer: HuggingFaceTB/SmolLM2-135M-Instruct}
   - trl

@@ -67,9 +67,11 @@ INPUTS = {
     "repos": write_repositories,
     "language": lambda folder: write_prose(folder, 200),
     "rl": write_questions,
+    "sft": write_questions,
     "web": write_pages,
 }
 OPTIONS = {recipe: {"lang_id.model_url": LID_176} for recipe in ("language", "web")}
+OPTIONS["sft"] = {"chat_tokens.max_length": 512, "trl.pack_length": 512}
 OPTIONS["mix"] = {"web_lang_id.model_url": LID_176, "split.validation": 0.1, "publish.name": "Both"}
 
 

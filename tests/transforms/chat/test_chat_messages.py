@@ -57,9 +57,8 @@ def messages_of(records, column="messages"):
     return stored_messages(read(records).rows[column])
 
 
-def test_every_spelling_gives_the_same_tokens_in_one_file(tmp_path):
-    options = {"chat_messages.test_fraction": 0, "fdedup.operation_mode": "annotate"}
-    run_sft(tmp_path, {"a.jsonl": SPELLINGS}, options, until="ededup")
+def test_every_spelling_is_the_same_conversation_in_one_file(tmp_path):
+    run_sft(tmp_path, {"a.jsonl": SPELLINGS}, until="ededup")
     assert stored_messages(rows(tmp_path / "out", "chat_messages")["messages"]) == [WHOLE] * len(SPELLINGS)
     assert len(ledger(tmp_path / "out", "ededup")) == len(SPELLINGS) - 1
 

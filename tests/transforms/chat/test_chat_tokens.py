@@ -78,7 +78,8 @@ def test_a_template_that_rewrites_earlier_turns(tmp_path):
 
 
 def test_an_end_token_that_the_template_leaves_to_the_next_turn_is_added(tmp_path):
-    template = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}{{ '<assistant>' * add_generation_prompt }}"
+    template = "{% for m in messages %}<{{ m.role }}>{{ m.content }}{% endfor %}"
+    template += "{{ '<assistant>' * add_generation_prompt }}"
     model = byte_model(tmp_path, template, special=["<user>", "<assistant>"])
     assert results([THREE[:4]], tokenizer=model)[0] == [["It is one.<user>", "It is two.<user>"]]
 

@@ -105,7 +105,7 @@ def test_packing_keeps_conversations_whole_at_any_shard_size_and_after_updates(t
         assert sequences == exported(tmp_path / "fresh", f"sft/{split}")
         for sequence in sequences:
             members = [tokens.pop(tuple(each.values())) for each in sequence["documents"]]
-            assert {each["prompt_split"] for each in members} == {split}
+            assert {each["split"] for each in members} == {split}
             assert sequence["seq_lengths"] == [each["token_count"] for each in members]
             assert sequence["position_ids"] == [at for each in members for at in range(each["token_count"])]
             for name in ("input_ids", "labels"):
@@ -118,7 +118,7 @@ def test_packing_keeps_conversations_whole_at_any_shard_size_and_after_updates(t
 
 
 def test_a_tokenizer_with_no_template_is_refused_before_any_work(tmp_path):
-    with pytest.raises(UsageError, match="has no chat template.*`chat_template`"):
+    with pytest.raises(UsageError, match=r"has no chat template.*`chat_template`"):
         run_sft(tmp_path, {"a.jsonl": records([1])}, {"chat_tokens.tokenizer": "openai-community/gpt2"})
     assert not (tmp_path / "out/documents").exists()
 
