@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 
 import pyarrow as pa
 
@@ -63,10 +64,7 @@ class ChatDocuments(Documents):
         texts = [each.name for each in schema if each.name in _READ_AS_TEXT_TOO and is_text(each.type)]
         padded = self._structured(file, part, [name for name in texts if name in _OBJECTS])
         for item in self._storing_as_text(texts).read(file, part, schema, context):
-            for name in padded if isinstance(item, pa.Table) else ():
-                values = [each and as_text(without_nulls(parsed(each))) for each in item[name].to_pylist()]
-                item = item.set_column(item.schema.get_field_index(name), name, pa.array(values, pa.string()))
-            yield item
+            yield item if isinstance(item, Skipped) else reduce(_without_padding, padded, item)
 
     def _structured(self, file: InputFile, part: Part, names: list[str]) -> list[str]:
         """Those that a table file holds as structs, in which each object has the keys of all the others."""
@@ -86,3 +84,8 @@ class ChatDocuments(Documents):
 
     def _storing_as_text(self, names: Iterable[str]) -> Documents:
         return Documents(**dict(self) | {"string_columns": [*self.string_columns, *names]})
+
+
+def _without_padding(table: pa.Table, name: str) -> pa.Table:
+    values = [each and as_text(without_nulls(parsed(each))) for each in table[name].to_pylist()]
+    return table.set_column(table.schema.get_field_index(name), name, pa.array(values, pa.string()))
