@@ -1,5 +1,7 @@
 """`dpk list` and `dpk show`."""
 
+from textwrap import indent
+
 import click
 
 
@@ -29,14 +31,22 @@ def show(name: str) -> None:
     """Print a built-in recipe's YAML, or a transform's options and columns."""
     from dpk_assets.recipe.loading import built_in_recipes, load_recipe
     from dpk_assets.recipe.options import parse_yaml
-    from dpk_assets.reference import describe
+    from transforms import registry
 
     if name in built_in_recipes():
         click.echo(text := built_in_recipes()[name].read_text("utf-8"), nl=False)
         if base := parse_yaml(text).get("extends"):
             click.echo(f"# With those of `dpk show {base}`, its steps are:")
             click.echo("".join(f"#   {step.name}\n" for step in load_recipe(name).steps), nl=False)
-        return
+        if name in registry.names():
+            click.echo(indent(f"\nThe step {_described(name)}", "# ", lambda _: True), nl=False)
+    else:
+        click.echo(_described(name), nl=False)
+
+
+def _described(name: str) -> str:
+    from dpk_assets.reference import describe
+
     transform = describe(name)
     formatter = click.HelpFormatter(max_width=120)
     formatter.write_text(f"{transform.name} ({transform.kind.lower()})\n\n{transform.description}")
@@ -47,4 +57,4 @@ def show(name: str) -> None:
     if transform.adds:
         with formatter.section("Adds the columns"):
             formatter.write_dl(list(transform.adds.items()))
-    click.echo(formatter.getvalue(), nl=False)
+    return formatter.getvalue()

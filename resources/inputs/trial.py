@@ -13,7 +13,8 @@ FEWEST_FILES, MOST_BYTES = 8, 64 << 20
 
 def sampled(listing: Listing, limit: int) -> tuple[Listing, int]:
     """The files to read, which their names choose, and the most documents to take from each."""
-    chosen, size = [], 0
+    chosen: list[str] = []
+    size = 0
     for path in sorted(listing.inputs, key=digest)[:limit]:
         if len(chosen) >= FEWEST_FILES and size >= MOST_BYTES:
             break

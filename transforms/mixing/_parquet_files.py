@@ -29,7 +29,7 @@ def _bytes(values: pa.Array) -> NDArray[np.int64]:
         return sum(map(_bytes, values.flatten()), np.zeros(len(values), np.int64))
     if is_list(kind) or pa.types.is_fixed_size_list(kind):
         ends = np.append(0, np.asarray(pc.list_value_length(values).fill_null(0), np.int64).cumsum())
-        return np.diff(np.append(0, _bytes(values.flatten()).cumsum())[ends])
+        return np.asarray(np.diff(np.append(0, _bytes(values.flatten()).cumsum())[ends]), np.int64)
     return np.full(len(values), kind.bit_width // 8 if pa.types.is_primitive(kind) else 8, np.int64)
 
 

@@ -31,9 +31,11 @@ def order_of(output: Output, step: StepRecord, file: str) -> Order:
     return Order(file, output.ranking.docs(table), np.append(0, table["length"].to_numpy().cumsum()))
 
 
-def find(output: Output, step: StepRecord, docs: Collection[int]) -> Iterator[tuple[int, str, int, int]]:
+def find(
+    output: Output, step: StepRecord, docs: Collection[int]
+) -> Iterator[tuple[int, tuple[str, int, int]]]:
     """Each of the documents, with its file, its first token and its length."""
     for order in (order_of(output, step, file) for file in shuffled_files(output, step)):
         for at in np.flatnonzero(np.isin(order.docs, list(docs))):
             start, end = order.edges[at : at + 2].tolist()
-            yield int(order.docs[at]), order.file, start, end - start
+            yield int(order.docs[at]), (order.file, start, end - start)

@@ -81,14 +81,17 @@ def places(output: Output, step: StepRecord, rows: Mapping[int, tuple[int, Row]]
 
 
 def _shuffled_places(output: Output, step: StepRecord, docs: Mapping[int, Share]) -> dict[int, Place]:
-    heads = {doc: place for doc, *place in shuffled.find(output, step, {s.head for s in docs.values()})}
+    heads = dict(shuffled.find(output, step, {share.head for share in docs.values()}))
     found, width = {}, step.options["sequence_length"]
     for doc, (head, start, end) in docs.items():
         if head in heads:
             file, first, length = heads[head]
             offset, tokens = first + start, min(end, length) - start
-            rows = offset // width, (offset + max(tokens, 1) - 1) // width, offset % width
-            found[doc] = Place(file, *((None, None, offset) if file.endswith(".bin") else rows), tokens)
+            if file.endswith(".bin"):
+                found[doc] = Place(file, offset=offset, tokens=tokens)
+            else:
+                last_row = (offset + max(tokens, 1) - 1) // width
+                found[doc] = Place(file, offset // width, last_row, offset % width, tokens)
     return found
 
 
@@ -103,8 +106,8 @@ def _in_shuffled(output: Output, step: StepRecord, file: str, number: int) -> di
     found = {}
     for at in range(int(np.searchsorted(order.edges, start, "right")) - 1, np.searchsorted(order.edges, end)):
         first, last = max(start, int(order.edges[at])), min(end, int(order.edges[at + 1]))
-        place = (number, first - start) if is_table else (None, first)
-        found[int(order.docs[at])] = Sighting(file, *place, last - first, first - int(order.edges[at]))
+        row, offset = (number, first - start) if is_table else (None, first)
+        found[int(order.docs[at])] = Sighting(file, row, offset, last - first, first - int(order.edges[at]))
     return found
 
 
