@@ -109,7 +109,7 @@ class ChatTokens(ModelOptions):
         return state | {"max_length": str(self._limit)}
 
     def thresholds(self) -> list[Threshold]:
-        return [Threshold(LENGTH, maximum=self._limit)]
+        return [Threshold(LENGTH, maximum=self.max_length)]
 
     def marked_texts(self) -> list[MarkedText]:
         sides = {"conversation": "", "rejected side": OF_REJECTED}

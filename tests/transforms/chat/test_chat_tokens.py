@@ -116,8 +116,8 @@ def test_too_long_goes_or_is_cut_at_an_answers_end(model):
 
 
 def test_the_limit_is_the_models_context(tmp_path):
-    assert ChatTokens(tokenizer=byte_model(tmp_path, model_max_length=77)).thresholds()[0].maximum == 77
-    assert ChatTokens(tokenizer=byte_model(tmp_path, model_max_length=10**30)).thresholds()[0].maximum == 8192
+    assert ChatTokens(tokenizer=byte_model(tmp_path, model_max_length=77)).state()["max_length"] == "77"
+    assert ChatTokens(tokenizer=byte_model(tmp_path, model_max_length=10**30)).state()["max_length"] == "8192"
 
 
 def test_what_a_template_refuses_or_leaves_out_costs_the_row(tmp_path):
