@@ -19,18 +19,25 @@ SAME_AS = {
 """Data-Juicer has these apart for Ray. Ours run on every runtime."""
 
 NEAREST = {
-    "document_line_deduplicator": "paragraph_dedup",
     "document_minhash_deduplicator_with_uid": "document_minhash_deduplicator",
     "extract_tables_from_html_mapper": "clean_html_mapper",
     "frequency_specified_field_selector": "specified_field_filter",
-    "general_field_filter": "filter",
     "llm_perplexity_filter": "perplexity_filter",
     "llm_quality_score_filter": "quality_classifier",
     "pii_redaction_mapper": "pii_redactor",
+    "random_selector": "sample",
     "range_specified_field_selector": "specified_numeric_field_filter",
+    "ray_bts_minhash_deduplicator_with_uid": "ray_bts_minhash_deduplicator",
+    "sentence_split_mapper": "text_chunk_mapper",
     "tags_specified_field_selector": "specified_field_filter",
+    "topk_specified_field_selector": "specified_numeric_field_filter",
 }
 """For an operator that we lack, the step that comes nearest to its job."""
+INSTEAD = {
+    ("remove_repeat_sentences_mapper", "tokenizer"): "It finds the ends of sentences by its own rules.",
+    ("text_chunk_mapper", "tokenizer"): "'doc_chunk' splits by tokens.",
+}
+"""Advice on the options that we lack."""
 
 
 def read_process(process: list[Any]) -> list[tuple[str, Options]]:
@@ -58,7 +65,8 @@ def _lacking(name: str, options: Options) -> Iterator[str]:
     own = [*kind.model_fields, *kind.aliases]
     known = {*own, *HARDWARE, *IGNORED_IN_OPERATORS, *INHERITED, "stats_export_path"}
     for option in (option for option in options if option not in known):
-        yield f"'{name}' has no option '{option}'. {did_you_mean(str(option), own, 'options')}"
+        advice = INSTEAD.get((name, option)) or did_you_mean(str(option), own, "options")
+        yield f"'{name}' has no option '{option}'. {advice}"
 
 
 def _advice(name: str) -> str:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from dpk_assets.recipe.data_juicer import paths
 from dpk_assets.recipe.data_juicer.keys import HARDWARE, IGNORED_IN_OPERATORS, INHERITED, Config
 from dpk_assets.recipe.data_juicer.operators import SAME_AS, Options, read_process
 from resources.runtimes.base import cpu_count
 from transforms import registry
+from transforms.base import Transform
 from transforms.errors import UsageError
 
 
@@ -39,6 +40,7 @@ def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) 
     ((source, source_options),) = steps[-1].items()
     last, uses = source_options.get("as", source), Counter[str]()
     traced: list[str] = []
+    last_whole = last  # A trace cannot follow documents into their chunks.
     for written, given in operators:
         uses[written] += 1
         operator = SAME_AS.get(written, written)
@@ -58,8 +60,9 @@ def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) 
                 {operator: options | measuring},
                 {"data_juicer_export": export | {"as": f"{name}_export"}},
             )
-        if written in (config.op_list_to_trace or [written]):
-            traced.append(name)
+        if last_whole == last and not registry.find(operator).load().splits:
+            last_whole = name
+            traced += [name] if written in (config.op_list_to_trace or [written]) else []
         steps.append({operator: options | {"as": name, "after": last}})
         last = name
 
@@ -67,7 +70,7 @@ def translate(document: Mapping[str, Any], folder: Path, *, output_given: bool) 
         trace = config.model_dump(include={"trace_num", "trace_keys"}) | {"op_list_to_trace": traced}
         if config.work_dir and not output_given:
             trace["work_dir"] = target(config.work_dir)
-        steps.append({"data_juicer_trace": trace | {"after": last}})
+        steps.append({"data_juicer_trace": trace | {"after": last_whole}})
     export_path = target(paths.export_file(config))
     export = config.model_dump(
         include={"export_type", "export_shard_size", "keep_stats_in_res_ds", "keep_hashes_in_res_ds"}
@@ -110,7 +113,7 @@ def _options(operator: str, given: Options, config: Config) -> Options:
     for key, value in [*inherited.items(), *given.items()]:
         field = HARDWARE.get(key) or kind.aliases.get(key, key)
         if (
-            value is None
+            (value is None and not (key in given and _takes_null(kind, field)))
             or key in IGNORED_IN_OPERATORS
             or (key in inherited and field not in kind.model_fields)
         ):
@@ -120,6 +123,11 @@ def _options(operator: str, given: Options, config: Config) -> Options:
         # Data-Juicer reads a bare amount of memory as gigabytes.
         options[field] = f"{value}GiB" if field == "memory" and isinstance(value, int | float) else value
     return options
+
+
+def _takes_null(kind: type[Transform], option: str) -> bool:
+    """For any other option, a null stands for the default."""
+    return option in kind.model_fields and type(None) in get_args(kind.model_fields[option].annotation)
 
 
 def _runtime(config: Config) -> Options:

@@ -187,6 +187,12 @@ def test_stats_export_path_has_the_removed_rows_too(folder):
     assert [row["id"] for row in read_lines(folder / "out/kept.jsonl")] == [0, 3, 4]
 
 
+def test_a_null_maximum_is_no_limit_and_our_own_steps_may_stand_among_the_operators(folder):
+    write_lines(folder / "in.jsonl", [{"text": "?!"}])
+    build(recipe(process=[{"special_characters_filter": {"max_ratio": None}}, {"sample": {"fraction": 1}}]))
+    assert read_lines(folder / "out/kept.jsonl") == [{"text": "?!"}]
+
+
 def test_defaults_for_the_call(folder):
     def defaults(**keys):
         return load_recipe(recipe(**keys)).defaults
@@ -206,13 +212,15 @@ def test_defaults_for_the_call(folder):
         (
             {
                 "process": [
-                    "general_field_filter",
+                    "random_selector",
                     {"fix_unicode_mapper": {"form": None}},
                     "video_nsfw_filter",
                 ]
             },
-            "3 things.*\n.*field_filter'. The nearest is 'filter'.*\n.*no option 'form'.*\n.*video_nsfw",
+            "3 things.*\n.*_selector'. The nearest is 'sample'.*\n.*no option 'form'.*\n.*video_nsfw",
         ),
+        ({"process": [{"text_chunk_mapper": {"tokenizer": "gpt-4o"}}]}, "'doc_chunk' splits by tokens"),
+        ({"process": [{"remove_comments_mapper": {"doc_type": "md"}}]}, "only the comments of 'tex'"),
         ({"process": ["text_lenght_filter"]}, "Did you mean 'text_length_filter'"),
         ({"process": [{"text_length_filter": None, "min_len": 1}]}, "options indented"),
         ({"process": [{"text_length_filter": {"min_length": 1}}]}, "Did you mean 'min_len'"),
@@ -270,3 +278,34 @@ def test_operators_for_ray_run_anywhere_under_their_own_names(folder):
     summary = build(recipe(process=process, export_path="out", open_tracer=True))
     assert [step.name for step in summary.steps[1:4]] == [name for entry in process for name in entry]
     assert [row["id"] for row in read_lines(folder / "out/result.jsonl")] == [0, 1, 4]
+
+
+@pytest.mark.parametrize(
+    ("options", "chunks"),
+    [
+        ({}, ["ab", "cd", "efghijkl"]),
+        ({"max_len": 7, "overlap_len": 2}, ["ab", "cd", "efghijk", "jkl"]),
+        ({"max_len": 10, "overlap_len": 4, "split_pattern": None}, ["ab\n\ncd\n\nef", "\n\nefghijkl"]),
+    ],
+)
+def test_chunks_are_exported_with_their_documents_columns(folder, options, chunks):
+    write_lines(folder / "in.jsonl", [{"text_len": "own", "text": "ab\n\ncd\n\nefghijkl"}, {"text": " "}])
+    process = ["fix_unicode_mapper", {"text_chunk_mapper": options}, {"text_length_filter": {"min_len": 1}}]
+    build(recipe(process=process, open_tracer=True))
+    assert read_lines(folder / "out/kept.jsonl") == [{"text_len": "own", "text": text} for text in chunks]
+
+
+def test_frequent_lines_go_from_every_document_once_an_update_makes_them_frequent(folder):
+    def texts():
+        process = [{"document_line_deduplicator": {"frequency_threshold": 2, "lowercase": True}}]
+        build(recipe(dataset_path="data", process=process), shard_size=50)
+        return [row["text"] for row in read_lines(folder / "out/kept.jsonl")]
+
+    first = ["Menu\r\n# Top\nOne\nMenu\nOne\nOne", "# Top\n menu\nTwo"]
+    write_lines(folder / "data/a.jsonl", [{"text": text} for text in first])
+    assert texts() == first
+    write_lines(folder / "data/b.jsonl", [{"text": "MENU\n"}, {"text": "# Top"}])
+    assert texts() == ["# Top\nOne\nOne\nOne", "# Top\nTwo", "# Top"]
+    assert ledger(folder / "out/kept.jsonl.dpk", "document_line_deduplicator")["reason"].to_pylist() == [
+        "emptied"
+    ]

@@ -23,6 +23,7 @@ TABLE = {
     "share": pa.array([0.1, 0.2, 0.3, 0.4, 0.5], pa.float32()),
 }
 NUMERIC, LISTED = "specified_numeric_field_filter", "specified_field_filter"
+GENERAL = "general_field_filter"
 
 
 @pytest.mark.parametrize(
@@ -42,6 +43,9 @@ NUMERIC, LISTED = "specified_numeric_field_filter", "specified_field_filter"
         ("suffix_filter", {"field_key": "meta.path", "suffixes": ["py", "Makefile"]}, [0, 1, 3]),
         ("suffix_filter", {"field_key": "meta.path", "suffixes": ".py", "reversed_range": True}, [1, 2, 4]),
         ("suffix_filter", {}, [0, 1, 2, 3, 4]),
+        (GENERAL, {"filter_condition": "-1 < meta.stars <= 7 and lang != 'de'"}, [0]),
+        (GENERAL, {"filter_condition": "'y' in meta.tags or lang not in ['en', 'de']"}, [1, 3, 4]),
+        (GENERAL, {"filter_condition": " not meta.stars and 'py' in meta.path"}, [0, 3]),
     ],
 )
 def test_what_stays(name, options, kept):
@@ -57,6 +61,10 @@ def test_what_stays(name, options, kept):
         (NUMERIC, {"field_key": "meta.tags"}, "not numbers"),
         (LISTED, {"field_key": "lang", "target_value": [False]}, "never False. Put it in quotes"),
         ("suffix_filter", {"field_key": "id"}, "not paths"),
+        (GENERAL, {"filter_condition": "lang > 3"}, "'str' and 'int'"),
+        (GENERAL, {"filter_condition": "len(lang) > 3"}, "cannot work out `len"),
+        (GENERAL, {"filter_condition": "language == 'en'"}, "Did you mean 'lang'"),
+        (GENERAL, {"filter_condition": "lang = 'en'"}, "syntax"),
     ],
 )
 def test_a_field_that_would_keep_nothing_is_refused(name, options, message):
