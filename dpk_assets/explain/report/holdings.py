@@ -1,6 +1,7 @@
 """What the finished corpus is made of: its languages and licences, and its largest documents."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -65,10 +66,10 @@ def _ranking(output: Output, holders: Holders, unit: str, counts: Counter[str]) 
 def licenses(output: Output) -> Ranking | None:
     """Files by licence, from `license_select`'s columns."""
     holders, counts = _holders(output, "license_class"), Counter[str]()
-    for rows in (rows for rows in holders.values() if rows.has_text("license")):
-        for batch in rows.batches(["license", "license_class"]):
-            names = pc.if_else(pc.equal(batch["license_class"], "own"), "own code", batch["license"])
-            counts.update(value_counts(names.fill_null("none stated")))
+    named = {origin: rows for origin, rows in holders.items() if rows.has_text("license")}
+    for batch, _ in _finished(output, named, ["license", "license_class"]):
+        names = pc.if_else(pc.equal(batch["license_class"], "own"), "own code", batch["license"])
+        counts.update(value_counts(names.fill_null("none stated")))
     return _ranking(output, holders, "file", counts)
 
 
@@ -76,39 +77,40 @@ def languages(output: Output) -> list[Languages]:
     steps, found = output.ancestors(output.main_line[-1]), []
     tagged = [step.options["output_lang_column_name"] for step in steps if step.transform == "lang_id"]
     for column in dict.fromkeys([*tagged, CODE_LANGUAGE]):
-        holders, counts, sizes = _holders(output, column), Counter[str](), Counter[str]()
-        for origin, rows in holders.items():
-            for batch in rows.batches([column]):
-                counts.update(value_counts(batch[column].fill_null("unknown")))
-            _add_sizes(sizes, output, origin, rows, column)
+        holders, counts, sums = _holders(output, column), Counter[str](), Counter[str]()
+        for batch, sizes in _finished(output, holders, [column], with_bytes=True):
+            table = pa.table({"name": batch[column].fill_null("unknown"), "size": sizes.fill_null(0)})
+            for row in table.group_by("name").aggregate([("size", "sum"), ("size", "count")]).to_pylist():
+                counts[row["name"]] += row["size_count"]
+                sums[row["name"]] += row["size_sum"]
         if documents := _ranking(output, holders, "document", counts):
             unit = "token" if final_tokens(output) else "byte"
-            found.append(Languages(column, documents, _ranking(output, holders, unit, sizes)))
+            found.append(Languages(column, documents, _ranking(output, holders, unit, sums)))
     return found
 
 
-def _add_sizes(sums: Counter[str], output: Output, origin: str, rows: AssetReader, column: str) -> None:
-    def add(names: pa.ChunkedArray, sizes: pa.ChunkedArray) -> None:
-        table = pa.table({"name": names.fill_null("unknown"), "size": sizes.fill_null(0)})
-        found = table.group_by("name").aggregate([("size", "sum")])
-        sums.update(dict(zip(found["name"].to_pylist(), found["size_sum"].to_pylist(), strict=True)))
-
-    holder, ranking = output.steps[rows.name], output.ranking
-    if not (last := final_tokens(output)):
-        text = holder.options["text_column"]
-        for batch in rows.batches([column, text]) if rows.has_text(text) else ():
-            add(batch[column], pc.binary_length(batch[text]))
-        return
-    tokens = of_origin(output, last, origin)
-    key = ranking.documents if is_split_between(output, holder, last) else np.asarray
-    for shard in tokens.shards:
-        counts = pa.concat_tables(token_counts(output, tokens, shard))
-        docs = counts["doc"].to_numpy()
-        # The members of a merged document may lie in other shards.
-        for place in np.unique(ranking.shard_places(docs)):
-            named = whole_shard(rows, [*IDENTITY.names, column], ranking.shards[place])
-            at = pc.index_in(key(docs), pa.array(key(ranking.docs(named))))
-            add(named[column].take(at.drop_null()), counts[TOKENS].filter(at.is_valid()))
+def _finished(
+    output: Output, holders: Holders, columns: list[str], *, with_bytes: bool = False
+) -> Iterator[tuple[pa.Table, pa.ChunkedArray]]:
+    """These columns for each row of the result, with its tokens or else its bytes."""
+    last, ranking = final_tokens(output), output.ranking
+    for origin, rows in holders.items():
+        holder = output.steps[rows.name]
+        if not last:
+            text = [name for name in [holder.options["text_column"]] if with_bytes and rows.has_text(name)]
+            for batch in rows.batches([*columns, *text]):
+                yield batch, pc.binary_length(batch[text[0]]) if text else pa.nulls(len(batch), pa.int64())
+            continue
+        tokens = of_origin(output, last, origin)
+        key = ranking.documents if is_split_between(output, holder, last) else np.asarray
+        for shard in tokens.shards:
+            counts = pa.concat_tables(token_counts(output, tokens, shard))
+            docs = counts["doc"].to_numpy()
+            # The members of a merged document may lie in other shards.
+            for place in np.unique(ranking.shard_places(docs)):
+                named = whole_shard(rows, [*IDENTITY.names, *columns], ranking.shards[place])
+                at = pc.index_in(key(docs), pa.array(key(ranking.docs(named))))
+                yield named.select(columns).take(at.drop_null()), counts[TOKENS].filter(at.is_valid())
 
 
 def largest_files(output: Output) -> Ranking | None:

@@ -41,6 +41,11 @@ def _for_card(value: Any) -> Any:
     return value if isinstance(value, Markup) else _MARKDOWN.sub(r"\\\g<0>", printable(str(value)))
 
 
+def _breakable(name: str) -> Markup:
+    """On a narrow screen, a step's name wraps after an underscore."""
+    return Markup("_<wbr>").join(name.split("_"))
+
+
 def _typed(value: float) -> str:
     return repr(float(value)).removesuffix(".0").replace("inf", "Infinity")
 
@@ -76,7 +81,12 @@ def _render(template: str, facts: Facts, settings: dict[str, Any], **more: Any) 
     )
     writers = wording.number, wording.counted, wording.size, wording.percent, wording.shorten
     environment.filters |= {writer.__name__: writer for writer in writers}
-    environment.filters |= {"charted": Chart.of, "for_script": _for_script, "typed": _typed}
+    environment.filters |= {
+        "charted": Chart.of,
+        "for_script": _for_script,
+        "typed": _typed,
+        "breakable": _breakable,
+    }
     environment.filters["json"] = partial(json.dumps, ensure_ascii=False)
     return environment.get_template(template).render(facts=facts, output=facts.output, **more)
 

@@ -19,7 +19,7 @@ from transforms.merging import MEMBERS
 
 TOKENS, CHARACTERS = "token_count", "document_length"
 OUTLYING_SHARE = 0.025
-"""Of the tokenized text, at either end of its tokens per character."""
+"""Of the tokenized text, at either end of its tokens per byte."""
 
 
 def final_tokens(output: Output) -> StepRecord | None:
@@ -64,7 +64,7 @@ def token_counts(output: Output, tokens: AssetReader, shard: str) -> Iterator[pa
 class Sizes:
     tokens: Docs
     rest: Docs
-    """Characters that were not tokenized, since a later step removed or cut them. Without tokens, bytes."""
+    """Bytes that were not tokenized, since a step removed or cut them or the recipe makes no tokens."""
 
 
 @dataclass(frozen=True)
@@ -85,31 +85,32 @@ class Sizer:
         self._tokens = tokenizer and output.rows(tokenizer)
         self._is_split_later = bool(tokenizer and is_split_between(output, step, tokenizer))
         self._has_chunks = CHUNK in output.rows(step).schema.names
+        self._has_text = output.rows(output.steps[str(step.parent)]).has_text(step.options["text_column"])
         self._shard: tuple[str, pa.Table] | None = None
-        self._characters_by_rate: Counter[float] = Counter()
-        self._tokens_per_character = np.zeros(2, np.int64)
+        self._bytes_by_rate: Counter[float] = Counter()
 
-    def lengths(self, texts: pa.Array | pa.ChunkedArray) -> Docs:
-        measure = pc.utf8_length if self._tokens else pc.binary_length
-        return np.array(measure(texts).fill_null(0), np.int64)
-
-    def sizes(self, shard: str, docs: Docs, lengths: Docs) -> Sizes:
+    def sizes(self, shard: str, docs: Docs, texts: pa.ChunkedArray) -> Sizes:
+        size = text_sizes(texts)
         if not self._tokens:
-            return Sizes(np.zeros(len(docs), np.int64), lengths)
+            return Sizes(np.zeros(len(docs), np.int64), size)
         counts = self._counts(shard)
         found = counts.take(pc.index_in(docs, counts["doc"]))
         tokens, characters = (found[name].fill_null(0).to_numpy() for name in (TOKENS, CHARACTERS))
-        return Sizes(tokens, lengths - characters)
+        # Tokens per byte differ less between scripts than tokens per character do.
+        lengths = pc.utf8_length(texts).fill_null(0).to_numpy()
+        tokenized = np.round(size * characters / lengths.clip(1)).astype(np.int64)
+        self._note(tokens, tokenized)
+        return Sizes(tokens, size - tokenized)
+
+    def _note(self, tokens: Docs, size: Docs) -> None:
+        rates, places = np.unique((tokens / size.clip(1)).round(3), return_inverse=True)
+        self._bytes_by_rate += Counter(dict(zip(rates, np.bincount(places, size), strict=True)))
 
     def _counts(self, shard: str) -> pa.Table:
         assert self._tokens
         if not self._shard or self._shard[0] != shard:
             empty = pa.table(dict.fromkeys(["doc", TOKENS, CHARACTERS], pa.array([], pa.int64())))
             counts = pa.concat_tables([empty, *token_counts(self._output, self._tokens, shard)])
-            tokens, characters = counts[TOKENS].to_numpy(), counts[CHARACTERS].to_numpy()
-            rates, places = np.unique((tokens / characters.clip(1)).round(2), return_inverse=True)
-            self._characters_by_rate.update(dict(zip(rates, np.bincount(places, characters), strict=True)))
-            self._tokens_per_character += tokens.sum(), characters.sum()
             if self._is_split_later:
                 # A second splitter numbers chunks anew, so that none can be looked up.
                 whole = self._output.ranking.documents(counts["doc"].to_numpy())
@@ -120,11 +121,15 @@ class Sizer:
 
     def rate(self) -> Yield:
         """Removed text is often unlike the rest, so the error spans nearly all rates that were seen."""
-        if not self._characters_by_rate:
-            return Yield("token" if self._tokens else "byte")
-        rates, weights = np.array(sorted(self._characters_by_rate.items())).T
+        if not self._bytes_by_rate:
+            return Yield("token" if self._tokens and not self._has_text else "byte")
+        rates, weights = np.array(sorted(self._bytes_by_rate.items())).T
         ends = np.quantile(
             rates, [OUTLYING_SHARE, 1 - OUTLYING_SHARE], weights=weights, method="inverted_cdf"
         )
-        usual = float(np.divide(*self._tokens_per_character))
-        return Yield("token", usual, float(np.abs(ends - usual).max()) + 0.005)
+        usual = float(np.average(rates, weights=weights))
+        return Yield("token", usual, float(np.abs(ends - usual).max()) + 0.001)
+
+
+def text_sizes(texts: pa.Array | pa.ChunkedArray) -> Docs:
+    return np.array(pc.binary_length(texts).fill_null(0), np.int64)

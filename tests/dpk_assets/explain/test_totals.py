@@ -91,7 +91,9 @@ def test_chunks_are_added_rows_and_not_documents():
 
 def test_a_mix_shows_its_shares_and_publishes_each_split_apart():
     write_texts(Path("a/x.jsonl"), [f"page {n} " * 12 for n in range(200)])
-    write_texts(Path("b/y.jsonl"), [f"file {n} " * 12 for n in range(30)])
+    write_texts(
+        Path("b/y.jsonl"), [{"contents": f"file {n} " * 12, "programming_language": "Go"} for n in range(30)]
+    )
     chunks = {"doc_chunk": {"chunk_size_tokens": 16}}
     mix = {"mix": {"weights": {"a": 1, "b": 1}, "tokens": 4000}}
     steps = [*SOURCES, {"union": {"after": ["a", "b"]}}, chunks, {"split": {"validation": 0.2}}, TOKENS, mix]
@@ -107,6 +109,9 @@ def test_a_mix_shows_its_shares_and_publishes_each_split_apart():
     assert [cell.text for cell in page.select("[data-mix] tr")[2].select("th, td")] == cells
     assert f"| {' | '.join(cells)} |" in card and float(cells[-1]) > 1
     assert totals(page)[::2] == [230, len({(row["dpk_source"], row["dpk_position"]) for row in mixed})]
+
+    copies = sum(row["dpk_source"][0] == "b" for row in mixed)
+    assert page.select_one("#documents-programming_language td.n").contents[0] == str(copies)
 
     text, tokenized = yaml.safe_load(card.split("---\n")[1])["configs"]
     for at, split in enumerate(["train", "validation"]):

@@ -13,7 +13,7 @@ from dpk_assets.explain.report.limits.finding import Limit, is_recorded_whole, l
 from dpk_assets.explain.report.limits.forecast import Forecast
 from dpk_assets.explain.report.limits.standings import Examiner, Met
 from dpk_assets.explain.report.limits.tally import Tally
-from dpk_assets.explain.report.tokens import TOKENS, Sizer, Sizes
+from dpk_assets.explain.report.tokens import TOKENS, Sizer, Sizes, text_sizes
 from resources.graph.record import StepRecord
 from transforms.base import BatchTransform, Transform
 from transforms.columns import IDENTITY
@@ -78,7 +78,7 @@ def _survey(
         for examiner, tally in zip(examiners, tallies, strict=True):
             found, own = examiner.examine(met), replace(sizes, rest=sizes.rest.copy())
             if found.rewritten:
-                own.rest[found.rewritten[0]] = sizer.lengths(found.rewritten[1])
+                own.rest[found.rewritten[0]] = text_sizes(found.rewritten[1])
             tally.add(met, found, own, bool(examiner.is_strict))
     rate = sizer.rate()
     return [Forecast.of(*each, rate, tuple(kept.tolist())) for each in zip(examiners, tallies, strict=True)]
@@ -111,10 +111,7 @@ def _batches(
             fates, values = (table.take(pc.index_in(docs, known)) for known, table in tables)
             met = Met(rows, docs, docs >> output.ranking.packing.chunk_bits, fates, values)
             if arriving.has_text(text):
-                lengths = sizer.lengths(rows[text])
-                lengths = (
-                    np.where(met.is_kept, sizer.lengths(values[text]), lengths) if rewritten else lengths
-                )
-                yield met, sizer.sizes(shard, docs, lengths)
+                texts = pc.if_else(met.is_kept, values[text], rows[text]) if rewritten else rows[text]
+                yield met, sizer.sizes(shard, docs, texts)
             else:
                 yield met, Sizes(np.nan_to_num(numbers(met.column(TOKENS))).astype(np.int64), docs * 0)
