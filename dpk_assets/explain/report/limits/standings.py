@@ -120,7 +120,7 @@ class Examiner:
         for_it = np.array(pc.is_in(met.ledger["measure"], pa.array(self.limit.measures)))
         found.values[for_it] = noted[for_it]
         for_it &= ~np.array(pc.is_in(met.ledger["reason"], pa.array(NO_LIMITS_DOING)))
-        return np.logical_and(for_it, sign * noted >= sign * self.limit.value)
+        return np.asarray(for_it & (sign * noted >= sign * self.limit.value))
 
     def _judge_all(self, met: Met, found: Standings) -> None:
         passes, far = met.is_kept.copy(), self.limit.sign * BEYOND_ALL
