@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import Field
 
-from transforms.base import Context, Verdict
+from transforms.base import Context, Threshold, Verdict
 from transforms.columns import is_list
 from transforms.corpus import Bucket, Corpus, PartitionedTable
 from transforms.dedup._preference import Preferring
@@ -42,6 +42,9 @@ class SemanticDedup(Preferring):
     """In how many cells of the index a document looks for its neighbours. More find more, and cost more."""
     against: None = None
     """Not available for this step."""
+
+    def thresholds(self) -> list[Threshold]:
+        return [Threshold("cosine_similarity", maximum=self.cosine_similarity_threshold)]
 
     def check_columns(self, schema: pa.Schema) -> None:
         name, windows = self.embeddings_column, windows_column(self.embeddings_column)

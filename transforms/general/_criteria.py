@@ -90,6 +90,10 @@ class Criterion:
         """The bounds on single columns that a row must meet, unless what follows an OR exempts it."""
         return list(_thresholds(self.tree))
 
+    def bounds(self) -> list[Threshold]:
+        """Those, and the bounds of which a row must meet only one."""
+        return list(_thresholds(self.tree, with_choices=True))
+
 
 @cache
 def parse(text: str) -> Criterion:
@@ -167,10 +171,10 @@ def _walk(value: Any) -> Iterator[Node]:
             yield from _walk(child)
 
 
-def _thresholds(node: Node) -> Iterator[Threshold]:
-    if node["type"] == "CONJUNCTION_AND":
+def _thresholds(node: Node, with_choices: bool = False) -> Iterator[Threshold]:
+    if node["type"] == "CONJUNCTION_AND" or (with_choices and node["type"] == "CONJUNCTION_OR"):
         for child in node["children"]:
-            yield from _thresholds(child)
+            yield from _thresholds(child, with_choices)
     elif node["type"] == "CONJUNCTION_OR":
         rule, *exceptions = (list(_thresholds(child)) for child in node["children"])
         yield from [] if any(exceptions) else rule

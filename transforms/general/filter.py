@@ -73,9 +73,7 @@ class SqlFilter(Filter):
         return pa.schema(column for column in schema if column.name not in self.columns_to_drop)
 
     def thresholds(self) -> list[Threshold]:
-        if self._any_suffices:
-            return []
-        bounds = [bound for criterion in self.criteria for bound in criterion.thresholds()]
+        bounds = [bound for criterion in self.criteria for bound in criterion.bounds()]
         return [
             Threshold(
                 measure,

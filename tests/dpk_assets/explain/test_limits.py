@@ -121,8 +121,13 @@ def test_keys_and_a_finger_move_it_too(tab):
         ({"criteria_list": ["N < 20", "score >= 0.3"]}, "n", [30, 7]),
         ({"criteria_list": ["n <= 20 OR contents = 'it''s $(x) 20'", "-5 < n"]}, "n][data-side=max", [4, 33]),
         ({"criteria_list": ["score BETWEEN 0.3 AND 0.8 AND n <> 0.3"]}, "score][data-side=min", [0.7, 0.1]),
+        (
+            {"criteria_list": ["score > 0.7", "n < 5 OR n > 30"], "logical_operator": "OR"},
+            "n][data-side=max",
+            [15],
+        ),
     ],
-    ids=["strict", "with exceptions", "narrow floats"],
+    ids=["strict", "with exceptions", "narrow floats", "any one suffices"],
 )
 def test_sql(tab, options, measure, values):
     Path("in").mkdir()

@@ -1,5 +1,7 @@
 """Bins, diffs and wording, on values of every kind."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from hypothesis import example, given, settings
@@ -8,10 +10,20 @@ from hypothesis import strategies as st
 from dpk_assets.explain.differences import MOST_CHANGES, difference
 from dpk_assets.explain.report.charts import Chart
 from dpk_assets.explain.report.histogram import Histogram
+from dpk_assets.explain.report.limits.finding import limits_of
 from dpk_assets.explain.report.limits.tally import round_up_to
 from dpk_assets.explain.wording import excerpt, number, percent
-from transforms.base import Threshold
+from resources.digests import digest
+from transforms.base import Threshold, Transform
+from transforms.registry import Reference, built_in
 
+NEEDED_OPTIONS = {
+    "filter": {"criteria_list": ["1_000 > x"]},
+    "lang_id": {"language_threshold": 0.5},
+    "specified_numeric_field_filter": {"field_key": "x", "min_value": 1},
+    "chat_tokens": {"max_length": 2048},
+    "chat_prompts": {"tokenizer": "any"},
+}
 NUMBERS = st.floats() | st.integers(-3, 3).map(float) | st.floats(0, 1) | st.integers(0, 10**6).map(float)
 LIMITS = st.floats(-1e18, 1e18) | st.sampled_from([0.0, 1.0, 0.3, 1000.0])
 
@@ -42,6 +54,21 @@ def test_no_bin_straddles_a_limit(values, limit, holds_upper):
 def test_rounding_moves_no_value_across_a_limit_that_can_be_typed(value, limit, digits):
     for typed in (float(f"{each:.{digits}g}") for each in (limit, value) if abs(each) > 1e-14):
         assert (round_up_to(np.array([value]), digits)[0] <= typed) == (value <= typed)
+
+
+def test_every_built_in_limit_is_traced_to_its_option():
+    traced = set()
+    for name in built_in():
+        kind = Reference(name).load()
+        if kind.thresholds is Transform.thresholds:
+            continue
+        transform = kind.model_validate(NEEDED_OPTIONS.get(name, {}))
+        options = transform.model_dump(mode="json")
+        step = SimpleNamespace(options=options, identity={"options": digest(options)})
+        limits = limits_of(step, transform)
+        assert limits and all(limit.option and limit.lowest < limit.highest for limit in limits), name
+        traced.add(name)
+    assert {"code_rules", "chat_prompts", "fdedup", "image_shape_filter", "perplexity_filter"} < traced
 
 
 def test_a_long_tail_does_not_squeeze_the_rest_into_one_bin():

@@ -150,8 +150,9 @@ def test_thresholds_come_from_simple_comparisons():
         "g < h",
     ]
     expected = [Threshold("a", 1, 500), Threshold("b", -0.25), Threshold("c", -1, 2), Threshold("d", 1)]
+    expected += [Threshold("i", 1), Threshold("j", 1)]
     assert SqlFilter(criteria_list=criteria).thresholds() == expected
-    assert SqlFilter(criteria_list=criteria, logical_operator="OR").thresholds() == []
+    assert SqlFilter(criteria_list=criteria, logical_operator="OR").thresholds() == expected
 
 
 @pytest.mark.parametrize("operator", ["AND", "OR"])

@@ -59,9 +59,15 @@ def rebuilt(step: StepRecord) -> Transform | None:
         return None
     kind = Reference(step.transform).load()
     try:
-        return kind.model_validate(step.options) if kind.version == step.version else None
+        return _made(kind, step.options) if kind.version == step.version else None
     except (ValidationError, UsageError):
         return None
+
+
+def _made(kind: type[Transform], options: dict[str, Any]) -> Transform:
+    """Some options must not be named at all, even as null."""
+    unset = {name for name, field in kind.model_fields.items() if field.default is None}
+    return kind.model_validate({k: v for k, v in options.items() if v is not None or k not in unset})
 
 
 def is_recorded_whole(step: StepRecord) -> bool:
@@ -110,7 +116,7 @@ def _spots(step: StepRecord, values: set[float]) -> Iterator[Limit]:
 def _sides_at(limit: Limit, value: float, step: StepRecord, transform: Transform) -> list[tuple[Side, float]]:
     """None at all if the option refuses the value."""
     try:
-        return _sides(transform.model_validate(step.options | limit.at(value)).thresholds())
+        return _sides(_made(type(transform), step.options | limit.at(value)).thresholds())
     except (ValueError, UsageError):
         return []
 

@@ -21,8 +21,10 @@ from transforms.errors import UsageError
 
 MOST_REJUDGED, MOST_REJUDGED_BYTES = 5000, 10_000_000
 """For each limit, where judging reads the text."""
-OPEN_ENDED = ("jaccard_similarity",)
-"""A document goes as soon as this reaches its limit."""
+OPEN_ENDED = ("jaccard_similarity", "cosine_similarity")
+"""A document goes as soon as one of these reaches its limit."""
+CUTTERS = ("chat_tokens",)
+"""They may cut a document to fit, and judge further what fits. So a tighter limit cannot be foreseen."""
 
 
 def forecasts(output: Output, step: StepRecord) -> list[Forecast]:
@@ -37,7 +39,8 @@ def forecasts(output: Output, step: StepRecord) -> list[Forecast]:
     try:
         return _survey(output, step, limits, transform, may_judge=is_recorded_whole(step))
     except UsageError:  # With its limit lifted, a criterion may stop guarding the next against an error.
-        return _survey(output, step, limits, transform, may_judge=False)
+        fixed = [replace(limit, option=None) for limit in limits]
+        return _survey(output, step, fixed, transform, may_judge=False)
 
 
 def _as_stored(limit: Limit, output: Output, step: StepRecord) -> Limit:
@@ -46,7 +49,7 @@ def _as_stored(limit: Limit, output: Output, step: StepRecord) -> Limit:
     columns = [name for schema in schemas for name in schema.names if is_numeric(schema, name)]
     spelling = {name.lower(): name for name in columns} | {name: name for name in columns}
     names = tuple(spelling.get(name) or spelling.get(name.lower()) or name for name in limit.measures)
-    if names[0] not in columns:
+    if names[0] not in columns or step.transform in CUTTERS:
         looser = (
             replace(limit, lowest=limit.value) if limit.is_maximum else replace(limit, highest=limit.value)
         )
@@ -64,10 +67,13 @@ def _survey(
         judges_last = (
             isinstance(transform, BatchTransform) and not rejudges and limit.measures == limits[-1].measures
         )
+        judges_last &= step.transform not in CUTTERS
         examiner = Examiner(step, limit, judge if limit.option else None, judges_last)
         if rejudges != "all":
             side = "max" if limit.is_maximum else "min"
-            examiner.is_strict = not step.options.get(f"{side}_closed_interval", limit.measures != OPEN_ENDED)
+            examiner.is_strict = not step.options.get(
+                f"{side}_closed_interval", limit.measures[0] not in OPEN_ENDED
+            )
         if rejudges == "removed":
             examiner.sampled_share = _sampled_share(output, step, limit)
         examiners.append(examiner)
