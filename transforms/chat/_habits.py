@@ -99,6 +99,7 @@ class Habits:
         function = {"name": _NAME, "arguments": as_text({"a": _VALUE})}
         call = _turn("assistant", "") | {"tool_calls": [{"id": _NAME, "function": function}]}
         result = _turn("tool", _RESULT) | {"tool_call_id": _NAME, "name": _NAME}
+        # The first form in which the template prints a call is the one to keep.
         for self.arguments_as_text, self.no_content in product((False, True), ("", None)):
             asked: Messages = [_turn("user", _ASK), self.calling(call, lambda _: {"a": _VALUE})]
             if _VALUE in (called := render(*asked)):
@@ -106,10 +107,8 @@ class Habits:
         else:
             self.arguments_as_text, self.no_content = False, ""
             asked, called = [_turn("user", _ASK), _turn("assistant", _SAY)], ""
-        prompt, answered = (
-            render(*asked, result, prompt=True),
-            render(*asked, result, _turn("assistant", _SAY)),
-        )
+        prompt = render(*asked, result, prompt=True)
+        answered = render(*asked, result, _turn("assistant", _SAY))
         if _RESULT in prompt and _RESULT in answered:
             # Some templates repeat the call's name or id after its result.
             cues = (_between(text, _RESULT).rpartition(_NAME)[2] for text in (prompt, answered))

@@ -11,7 +11,7 @@ from transforms.chat._answers import Answer, Rendering
 from transforms.chat._controls import BREAK, Controls
 from transforms.chat._conversations import Messages
 from transforms.chat._habits import Habits
-from transforms.chat._model import MOST_CHARACTERS_PER_TOKEN, ChatModel
+from transforms.chat._model import ChatModel, is_far_too_long
 from transforms.chat._token_columns import Labelled
 from transforms.chat._values import Row, Unusable
 from transforms.shared.tokenizer import Ids
@@ -19,6 +19,7 @@ from transforms.shared.tokenizer import Ids
 # The stretch from a control token to an answer's edge is mostly the same few words.
 LONGEST_REMEMBERED, MOST_REMEMBERED = 200, 10_000
 MOST_PARTS = 8
+"""Into which one token may fall when more text follows."""
 Result = TypeVar("Result")
 
 
@@ -82,9 +83,7 @@ class Encoder:
             return done
 
         def begin(messages: Messages, tools: list[Row] | None) -> Rendering:
-            if sum([len(each["content"]) for each in messages]) > MOST_CHARACTERS_PER_TOKEN * max(
-                limit, 1000
-            ):
+            if is_far_too_long(messages, limit):
                 raise Unusable("too_long", f"far over {limit} tokens")
             return Rendering(self._habits_with_tools if tools else self.habits, messages, tools)
 
@@ -120,13 +119,8 @@ class Encoder:
             ends = [*accumulate(map(len, pieces(ids[first : first + len(stretch) + MOST_PARTS].tolist())))]
             return first + bisect_right(ends, sum(map(len, pieces(stretch))))
 
-        return Encoded(
-            text,
-            ids,
-            answers,
-            [(token_at(each.start), token_at(each.end)) for each in answers],
-            BREAK in text,
-        )
+        tokens = [(token_at(each.start), token_at(each.end)) for each in answers]
+        return Encoded(text, ids, answers, tokens, BREAK in text)
 
     def _ids_of(self, controls: Controls, text: str) -> list[int]:
         if (ids := self._remembered.get(text)) is None:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from transforms.base import Context
 from transforms.chat._conversations import PICTURE, Messages
 from transforms.chat._layout import CALL_FIELDS
-from transforms.chat._model import MOST_CHARACTERS_PER_TOKEN, ChatModel
+from transforms.chat._model import ChatModel, is_far_too_long
 from transforms.chat._pictures import Picture, picture_tokens
 from transforms.chat._renderer import Refused
 from transforms.chat._values import Row, Unusable
@@ -57,9 +57,7 @@ class Measure:
 
     def _request(self, prompt: Prompt) -> tuple[str, Row]:
         messages = prompt.messages
-        if sum(len(str(each["content"])) for each in messages) > MOST_CHARACTERS_PER_TOKEN * max(
-            self.limit, 1000
-        ):
+        if is_far_too_long(messages, self.limit):
             raise Unusable("too_long", f"far over {self.limit} tokens")
         if prompt.pictures and self._processor:
             messages = [each | {"content": _in_parts(each["content"])} for each in messages]

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from transforms.chat._conversations import Messages
 from transforms.chat._lengths import Lengths
 from transforms.chat._options import ModelOptions
 from transforms.chat._template import Renderer, check_template, model_template, special_tokens
@@ -15,6 +16,12 @@ from transforms.shared.tokenizer import Tokenizer
 
 # No vocabulary comes near this, so a longer text need not be rendered to be known as too long.
 MOST_CHARACTERS_PER_TOKEN = 1000
+
+
+def is_far_too_long(messages: Messages, limit: int) -> bool:
+    return sum([len(str(each["content"])) for each in messages]) > MOST_CHARACTERS_PER_TOKEN * max(
+        limit, 1000
+    )
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from transforms.chat._layout import FACTS, TEXT, TYPES
 from transforms.chat._options import SplitOptions
 from transforms.chat._splits import key, placed
 from transforms.chat._values import ROWS_AT_ONCE, Row, Unusable, as_text
-from transforms.columns import SOURCE
+from transforms.columns import LINEAGE, SOURCE
 from transforms.errors import UsageError, name_some
 from transforms.splits import MARK, SPLIT
 
@@ -45,6 +45,8 @@ _SHAPES = (
     "(Alpaca), `prompt` with `completion`, `question` with `answer`, and `chosen` with `rejected`. "
     "`prompt_column` and `answer_column` name other columns."
 )
+_ANSWER_COLUMNS = (*REPLY_COLUMNS, "answer")
+_USUAL = {*PROMPT_COLUMNS, *CONTEXT_COLUMNS, *_ANSWER_COLUMNS, *COMPANION_COLUMNS, *PAIR_COLUMNS, SPLIT}
 GREETING_BYTES = 12
 LEAST_ANSWER_SHARE = 0.25
 
@@ -80,18 +82,26 @@ class ChatMessages(SplitOptions):
 
     def output_schema(self, schema: pa.Schema) -> pa.Schema:
         self.check_columns(schema)
-        reader = self._reader(schema)
-        if not reader.prompt_columns and not {*PAIR_COLUMNS} <= {*schema.names}:
+        if {*schema.names} <= {self.text_column, *LINEAGE}:
+            raise UsageError(f"the inputs hold no conversations. {_SHAPES}")
+        own, schema = schema, self._in_usual_case(schema.empty_table()).schema
+        if not self._reader(schema).prompt_columns and not {*PAIR_COLUMNS} <= {*schema.names}:
             raise UsageError(f"the inputs have the columns {_own(schema.names)}. {_SHAPES}")
         gone = {*self._read_columns(schema), *_ADDS}
+        kept = (column for column, name in zip(own, schema.names, strict=True) if name not in gone)
         added = (
             pa.field(name, kind, metadata=MARK if name == SPLIT else None) for name, kind in _ADDS.items()
         )
-        return pa.schema([*(column for column in schema if column.name not in gone), *added])
+        return pa.schema([*kept, *added])
 
     def judge(self, batch: pa.Table, context: Context) -> Verdict:
+        batch = self._in_usual_case(batch)
         reader, arrays = self._reader(batch.schema), []
         columns = [*self._read_columns(batch.schema), *{SPLIT, SOURCE}.intersection(batch.schema.names)]
+        if unseen := [name for name in batch.schema.names if name not in (*columns, *LINEAGE)]:
+            context.note(
+                f"The model does not see {name_some(unseen)}. `context_columns` adds a column to a question."
+            )
         for some in batch.to_batches(ROWS_AT_ONCE):
             results = []
             for at, row in enumerate(some.select(columns).to_pylist(maps_as_pydicts="lossy")):
@@ -111,12 +121,20 @@ class ChatMessages(SplitOptions):
             columns={name: table[name] for name in _ADDS},
         )
 
+    def _in_usual_case(self, table: pa.Table) -> pa.Table:
+        """A spreadsheet's columns are often called `Question` and `Answer`."""
+        names = table.schema.names
+        for at, name in enumerate(names):
+            if name.lower() in _USUAL and name.lower() not in names and name not in self.needs():
+                names[at] = name.lower()
+        return table.rename_columns(names)
+
     def _reader(self, schema: pa.Schema) -> Dialogues:
         usual_context = [name for name in CONTEXT_COLUMNS if name not in self.needs()]
         choices = (
             [self.prompt_column] if self.prompt_column else PROMPT_COLUMNS,
             usual_context if self.context_columns is None else self.context_columns,
-            [self.answer_column] if self.answer_column else (*REPLY_COLUMNS, "answer"),
+            [self.answer_column] if self.answer_column else _ANSWER_COLUMNS,
         )
         return Dialogues(*([name for name in names if name in schema.names] for names in choices))
 
@@ -171,4 +189,4 @@ def _opening(asked: list[str]) -> bytes:
 
 
 def _own(names: list[str]) -> str:
-    return name_some([name for name in names if not name.startswith("dpk_")], 30) or "(none)"
+    return name_some([name for name in names if name not in LINEAGE], 30) or "(none)"

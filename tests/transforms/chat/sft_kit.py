@@ -76,12 +76,12 @@ def tokenized(transform, records):
     return apply(transform, checked.rows.drop_columns(["dpk_source", "dpk_position"]))
 
 
-def run_sft(folder, files, options=(), output="out", **keywords):
+def run_sft(folder, files, options=(), output="out", recipe="sft", **keywords):
     """The summary of the recipe, after adding `files` (name -> records) to `folder`/in."""
     for name, records in files.items():
         write_jsonl(folder / "in" / name, records)
     options = {"chat_tokens.tokenizer": byte_model(folder / "model")} | dict(options)
-    return build("sft", folder / "in", folder / output, options=options, **keywords)
+    return build(recipe, folder / "in", folder / output, options=options, **keywords)
 
 
 def exported(output, name):

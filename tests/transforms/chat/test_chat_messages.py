@@ -63,6 +63,17 @@ def test_every_spelling_is_the_same_conversation_in_one_file(tmp_path):
     assert len(ledger(tmp_path / "out", "ededup")) == len(SPELLINGS) - 1
 
 
+def test_a_spreadsheet_with_capitals_and_one_with_nothing(tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.csv").write_text("")
+    with pytest.raises(UsageError, match="the inputs hold no conversations"):
+        run_sft(tmp_path, {})
+    (tmp_path / "in/a.csv").write_text("Question;ANSWER;Topic\r\nAgent?;007;Films\r\n", "utf-8-sig")
+    run_sft(tmp_path, {}, until="chat_messages")
+    table = rows(tmp_path / "out", "chat_messages")
+    assert stored_messages(table["messages"]) == [chat("Agent?", "007")] and "Topic" in table.schema.names
+
+
 def test_every_spelling_of_a_pair():
     assert messages_of(PAIRS) == [chat(ASK, SAY)] * len(PAIRS)
     assert messages_of(PAIRS, "rejected_messages") == [chat(ASK, NO)] * len(PAIRS)
@@ -107,7 +118,8 @@ def test_inputs_of_no_known_shape_are_told_their_columns_and_ours(tmp_path):
         run_sft(tmp_path, {"a.jsonl": [{"frage": "Wie?", "antwort": "So."}]})
 
     summary = run_sft(tmp_path, {"b.jsonl": [{"messages": WHOLE}]}, until="chat_messages")
-    (note,) = summary["chat_messages"].stats["notes"]
+    unseen, note = summary["chat_messages"].stats["notes"]
+    assert unseen.startswith("The model does not see frage, antwort.")
     assert note.startswith("a.jsonl has rows with the columns frage, antwort.") and "ShareGPT" in note
 
     assert stored_messages(

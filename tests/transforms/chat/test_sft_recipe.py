@@ -1,5 +1,6 @@
 import random
 
+import pyarrow.parquet as pq
 import pytest
 
 from dpk_assets import BuildFailed
@@ -83,8 +84,10 @@ def test_a_test_file_is_held_out_and_its_questions_leave_the_training_data(tmp_p
         "train.jsonl": [*records(range(5)), greetings[0]],
         "test.jsonl": [*records([4, 5]), greetings[1]],
     }
-    run_sft(tmp_path, files)
+    publishing = {"publish": {"after": "fdedup", "columns": ["messages"]}}
+    run_sft(tmp_path, files, recipe={"extends": "sft", "steps": [publishing]})
     output = tmp_path / "out"
+    assert [len(pq.read_table(file)) for file in sorted(output.glob("export/publish/data/*"))] == [3, 5]
     assert [row["dpk_position"] for row in exported(output, "sft/train")] == [0, 1, 2, 3, 5]
     assert [row["dpk_source"] for row in exported(output, "sft/test")] == ["test.jsonl"] * 3
     assert ledger(output, "chat_split")["reason"].to_pylist() == ["in_test_split"]
@@ -102,7 +105,8 @@ def test_packing_keeps_conversations_whole_at_any_shard_size_and_after_updates(t
     }
     for split in ("test", "train"):
         sequences = exported(tmp_path / "out", f"sft/{split}")
-        assert sequences == exported(tmp_path / "fresh", f"sft/{split}")
+        updated, fresh = (tmp_path / name / f"export/trl/sft/{split}.parquet" for name in ("out", "fresh"))
+        assert updated.read_bytes() == fresh.read_bytes()
         for sequence in sequences:
             members = [tokens.pop(tuple(each.values())) for each in sequence["documents"]]
             assert {each["split"] for each in members} == {split}
