@@ -8,6 +8,7 @@ from dpk_assets.explain.diff.examples import Changed, Lone, changed_examples, lo
 from dpk_assets.explain.diff.schedule import compare_all, names_of
 from dpk_assets.explain.diff.settings import Inputs, Setting, inputs, settings
 from dpk_assets.explain.diff.sides import Side, all_inputs, sides, step_names
+from dpk_assets.explain.memory import frugal_memory
 from dpk_assets.explain.output import Output
 from transforms.columns import LINEAGE
 from transforms.errors import UsageError, did_you_mean
@@ -73,6 +74,7 @@ class Diff:
     warnings: list[str]
 
 
+@frugal_memory()
 def diff(a: Output, b: Output, step: str | None, examples: int) -> Diff:
     files, names = inputs(a, b), step_names(a, b)
     focus = _result(a, b) if step is None else _named(a, b, step, names)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dpk_assets.explain.memory import frugal_memory
 from dpk_assets.explain.output import Output
 from dpk_assets.explain.why.chunks import document_of, number_of
 from dpk_assets.explain.why.contents import ContentSearch
@@ -47,6 +48,7 @@ def why(output: Output, pattern: str, limit: int) -> Answer:
     return _answer(output, pattern, matches_among(output, found.docs), told, found.hints)
 
 
+@frugal_memory()
 def why_by_content(output: Output, query: Query, limit: int) -> Answer:
     content = ContentSearch(output, query)
     matches = content.matches(limit)
