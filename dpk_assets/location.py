@@ -4,6 +4,7 @@ Environment variables choose its pipelines; docs/dagster.md lists them.
 """
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import dagster as dg
@@ -41,9 +42,9 @@ def _bound(recipe: str, *, alone: bool) -> BoundRecipe:
 
     options, named = parse_yaml(_setting("OPTIONS") or "{}"), parse_yaml(_setting("INPUTS") or "{}")
     # A recipe that says where all its inputs lie needs no folder of ours.
-    is_open = not all(load_recipe(recipe, options).inputs.values())
-    unnamed = {"": place} if (place := folder("input")) and is_open else {}
-    return bind(
+    unplaced = [name for name, place in load_recipe(recipe, options).inputs.items() if not place]
+    unnamed = {"": place} if (place := folder("input")) and unplaced else {}
+    bound = bind(
         recipe,
         unnamed | named,
         folder("output"),
@@ -53,11 +54,18 @@ def _bound(recipe: str, *, alone: bool) -> BoundRecipe:
         workers=int(_setting("WORKERS") or 0) or None,
         shard_size=_setting("SHARD_SIZE") or DEFAULT_SHARD_SIZE,
     )
+    # The folders that we chose are there to drop files into. One that has gone since a run may be unmounted.
+    if not _setting("INPUT") and "://" not in (place or "") and not Path(bound.output).exists():
+        for chosen in (bound.inputs[name] for name in unplaced if unnamed and name not in named):
+            with suppress(OSError):  # Then its sensor says that it does not exist.
+                Path(chosen).mkdir(parents=True, exist_ok=True)
+    return bound
 
 
 def _location() -> dg.Definitions:
     recipes = _recipes()
-    pipelines = [definitions(_bound(recipe, alone=len(recipes) == 1)) for recipe in recipes]
+    bounds = [_bound(recipe, alone=len(recipes) == 1) for recipe in recipes]
+    pipelines = [definitions(bound, _setting("AS_OPENED")) for bound in bounds]
     # A process for each step would start the runtime again each time.
     return dg.Definitions.merge(*pipelines, dg.Definitions(executor=dg.in_process_executor))
 

@@ -64,11 +64,12 @@ class Pipeline:
 
     def register_shards(self, instance: dg.DagsterInstance) -> list[str]:
         """Take in the inputs and make their shards partitions. Returns the keys in Dagster's order."""
+        from dpk_assets.orchestration.layout import Layout
         from dpk_assets.orchestration.partitions import sync_partitions
 
         with self._bound.open(writer=True) as build:
             build.admit()
-            return sync_partitions(instance, build)
+            return sync_partitions(instance, Layout(self._bound), build, retire=True)[self.name]
 
     def materialize(
         self,
@@ -85,6 +86,6 @@ class Pipeline:
         bound = replace(self._bound, allow_deletion=allow_deletion)
         if instance is None:
             return materialize(bound, until)
-        from dpk_assets.orchestration.launch import materialize_in
+        from dpk_assets.orchestration.logged_run import materialize_in
 
         return materialize_in(instance, bound, until)

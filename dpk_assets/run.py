@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from dpk_assets.explain.report.publishing import refresh
-from dpk_assets.orchestration.journal import Listener, run_noted
+from dpk_assets.history.journal import Listener, run_noted
 from dpk_assets.recipe.bound import BoundRecipe
 from dpk_assets.recipe.call import remember
 from dpk_assets.summary import BuildFailed, Summary, summarize
@@ -48,10 +48,14 @@ def materialize(
     progress: Progress | None = None,
 ) -> Summary:
     with prepared(bound, until, writer=True, progress=progress) as (build, steps):
-        if stale := build.stale_nodes(steps):
-            build.start_workers(stale)
-            run_noted(build, stale, listener or (lambda note: None))
-        return finish(build, steps)
+        return bring_up_to_date(build, steps, listener or (lambda note: None))
+
+
+def bring_up_to_date(build: Build, steps: Sequence[Step], listener: Listener) -> Summary:
+    if stale := build.stale_nodes(steps):
+        build.start_workers(stale)
+        run_noted(build, stale, listener)
+    return finish(build, steps)
 
 
 def finish(build: Build, steps: Sequence[Step]) -> Summary:

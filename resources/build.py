@@ -32,6 +32,9 @@ from transforms.columns import CHUNK
 from transforms.errors import UsageError, name_some
 from transforms.uniting import united
 
+ERROR_FILE = "_meta/last-error.txt"
+"""For an error's text that must not outlive the document that it may quote."""
+
 
 class Build:
     """A writer must hold the store's lock. Any other build changes nothing, and serves to plan."""
@@ -59,7 +62,6 @@ class Build:
         self.withdrawn = list(self.catalog.withdrawn)
         """The inputs whose documents this run deletes."""
         self._unreadable: dict[str, Failure] | None = None
-        self._admitted = False
         self._changes: dict[str, intake.Changes] = {}
         self.schemas: dict[str, pa.Schema] = {}
         self.computed: set[Unit] = set()
@@ -97,16 +99,19 @@ class Build:
             safeguards.refuse_dropped_steps(self.tidier.dropped_steps)
         self.store.refuse_foreign_files(self.tidier.new_steps)
 
-    def admit(self, only: Collection[str] | None = None) -> None:
-        """Give new and changed inputs their shards, and withdraw deleted ones. Acts once in a run."""
-        if self._admitted:
-            return
+    def check_intake(self) -> None:
+        """Raise UsageError for an input that cannot be read, or a run that would delete too much."""
         self._check_recipe()
-        found, dropped = [*map(self.changes, self.inputs)], intake.dropped_origins(self.catalog, self.inputs)
+        found = [*map(self.changes, self.inputs)]
         if not self._allow_deletion:
-            safeguards.refuse_dropped_origins(dropped)
+            safeguards.refuse_dropped_origins(intake.dropped_origins(self.catalog, self.inputs))
             for changes in found:
                 safeguards.refuse_mass_withdrawal(self.catalog, changes, self.inputs[changes.origin])
+
+    def admit(self, only: Collection[str] | None = None) -> None:
+        """Give new and changed inputs their shards, and withdraw deleted ones. A run lists them once."""
+        self.check_intake()
+        found, dropped = [*map(self.changes, self.inputs)], intake.dropped_origins(self.catalog, self.inputs)
         wanted = {*self.changed_sources()} if only is None else {*only, *intake.forgotten(self.catalog)}
         taken = [changes.limited_to(wanted) for changes in found]
         for changes in (*dropped, *taken):
@@ -117,11 +122,14 @@ class Build:
                 self.catalog, changes, self.inputs[origin], self.graph.reader(origin), self._shard_size
             )
         self._changes = {changes.origin: changes.limited_to({*changes.sources} - wanted) for changes in found}
-        self._admitted, self.withdrawn = True, list(self.catalog.withdrawn)
+        self.withdrawn = [*dict.fromkeys([*self.withdrawn, *self.catalog.withdrawn])]
+        if any(changes.sources for changes in (*dropped, *taken)):
+            self._unreadable = None
+            self.store.folder.delete([ERROR_FILE] if self._writer else [])
         self._save_catalog()
 
     def inspect(self) -> None:
-        """Learn what the admitted inputs hold. Acts once in a run."""
+        """Learn what the admitted inputs hold. Acts once for them."""
         if self._unreadable is None:
             self._unreadable = {}
             for source in self.graph.sources.values():

@@ -42,7 +42,7 @@ def run(
         click.get_current_context().with_resource(head_start("resources.kinds"))
 
     from dpk_assets import display
-    from dpk_assets.orchestration.journal import keep_note
+    from dpk_assets.history.journal import keep_note
     from dpk_assets.recipe.trial import as_trial
     from dpk_assets.run import dry_run as plan_only
     from dpk_assets.run import materialize

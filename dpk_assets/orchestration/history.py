@@ -4,7 +4,7 @@ from pathlib import Path
 
 import dagster as dg
 
-from dpk_assets.orchestration.history_folder import history_folder, start_afresh
+from dpk_assets.history.folder import history_folder, start_afresh
 
 
 def sound_history(output: str) -> Path:

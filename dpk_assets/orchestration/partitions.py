@@ -4,25 +4,29 @@ from collections.abc import Collection
 
 import dagster as dg
 
+from dpk_assets.orchestration.layout import Layout, partitions_name
 from resources.build import Build
 
 
-def partitions_name(pipeline: str) -> str:
-    return f"{pipeline}_shards"
+def sync_partitions(
+    instance: dg.DagsterInstance, layout: Layout, build: Build, *, retire: bool
+) -> dict[str, list[str]]:
+    """Register the catalog's shards. Returns each branch's keys, in the order of which a range is a slice.
 
-
-def sync_partitions(instance: dg.DagsterInstance, build: Build, *, retire: bool = True) -> list[str]:
-    """Register the catalog's shards, and return all keys in the order of which a range is a slice.
-
-    Retiring the end of a range fails a run over it, so a run must not `retire`.
+    To `retire` a shard fails a backfill that holds it, and a run whose range ends in it.
     """
-    name, shards = partitions_name(build.name), build.catalog.shards()
-    registered = dict.fromkeys(instance.get_dynamic_partitions(name))
-    if new := [shard for shard in shards if shard not in registered]:
-        instance.add_dynamic_partitions(name, new)
-    for key in registered.keys() - shards.keys() if retire else ():
-        instance.delete_dynamic_partition(name, key)
-    return list(instance.get_dynamic_partitions(name))
+    origins = {shard: pieces[0].record.origin for shard, pieces in build.catalog.shards().items()}
+    keys = {}
+    for branch, nodes in layout.branches.items():
+        name = partitions_name(branch)
+        shards = {shard: None for shard, origin in origins.items() if origin in nodes[0].step.shape.origins}
+        registered = dict.fromkeys(instance.get_dynamic_partitions(name))
+        if new := [shard for shard in shards if shard not in registered]:
+            instance.add_dynamic_partitions(name, new)
+        for key in registered.keys() - shards.keys() if retire else ():
+            instance.delete_dynamic_partition(name, key)
+        keys[branch] = list(instance.get_dynamic_partitions(name))
+    return keys
 
 
 def covering_range(keys: list[str], wanted: Collection[str]) -> dict[str, str]:

@@ -54,7 +54,7 @@ class Step(Shaped):
         return dict(json.loads(canonical_json(options)))
 
     @property
-    def _is_foreign(self) -> bool:
+    def is_foreign(self) -> bool:
         return self.reference.name not in built_in()
 
     @cached_property
@@ -64,7 +64,7 @@ class Step(Shaped):
         options = {
             name: value for name, value in self._options.items() if name not in fields or fields[name].repr
         }
-        return dict(discreet(options, foreign=self._is_foreign, folders=self.folders))
+        return dict(discreet(options, foreign=self.is_foreign, folders=self.folders))
 
     def without_secrets(self, text: str) -> str:
         """A message from its transform, which may quote an option."""
@@ -74,7 +74,7 @@ class Step(Shaped):
             for name, value in options.items()
             if isinstance(getattr(self.transform, name), SecretStr) or not fields[name].repr
         )
-        for secret in [*declared, *secrets(options if self._is_foreign else {})]:
+        for secret in [*declared, *secrets(options if self.is_foreign else {})]:
             # Hiding a very short one would garble the message, and so give it away.
             text = text.replace(secret, HIDDEN) if isinstance(secret, str) and len(secret) > 5 else text
         return text

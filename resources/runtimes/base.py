@@ -47,20 +47,31 @@ class Failure:
 
     message: str
     traceback: str = ""
+    raised: str = ""
+    """The error's type and place, if there was one. Unlike its message, they can quote no document."""
+
+    def worded(self, reword: Callable[[str], str]) -> "Failure":
+        return Failure(reword(self.message), reword(self.traceback), self.raised)
 
 
 def attempt(function: Callable[[Task], Result], task: Task) -> Result | Failure:
     try:
         return function(task)
-    except UsageError as error:
-        return Failure(str(error))
-    except OSError as error:
-        return Failure(f"{type(error).__name__}: {error}")
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # sys.exit() and panics of Rust libraries are no Exceptions.
-        where = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
-        return Failure(f"{type(error).__name__}: {error}{where}", traceback.format_exc())
+        return failure_of(error)
+
+
+def failure_of(error: BaseException) -> Failure:
+    kind, (*_, (frame, line)) = type(error).__name__, traceback.walk_tb(error.__traceback__)
+    raised = f"{kind} in {Path(frame.f_code.co_filename).name}, line {line}"
+    if isinstance(error, UsageError):
+        return Failure(str(error), raised=raised)
+    if isinstance(error, OSError):
+        return Failure(f"{kind}: {error}", raised=raised)
+    where = "".join(f" ({note})" for note in getattr(error, "__notes__", ()))
+    return Failure(f"{kind}: {error}{where}", "".join(traceback.format_exception(error)), raised)
 
 
 def cpu_count() -> int:

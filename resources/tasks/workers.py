@@ -67,7 +67,7 @@ class Workers:
                 watch.ended(index)
                 self._progress(label or step.name, done, len(keys))
                 if isinstance(result, Failure):
-                    result = Failure(*map(step.without_secrets, (result.message, result.traceback)))
+                    result = result.worded(step.without_secrets)
                 yield keys[index], result
 
     def close(self) -> None:

@@ -3,7 +3,6 @@
 import threading
 import time
 
-import dagster as dg
 import pytest
 
 from dpk_assets import BuildFailed, Pipeline, PythonRuntime
@@ -16,9 +15,8 @@ pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
-def project(tmp_path):
-    with dg.DagsterInstance.ephemeral() as instance:
-        yield Project(tmp_path, instance)
+def project(tmp_path, instance):
+    return Project(tmp_path, instance)
 
 
 def checks(result):

@@ -10,8 +10,8 @@ import dagster as dg
 import pytest
 
 from dpk_assets import BuildFailed
+from dpk_assets.history.journal import keep_note, kept_notes
 from dpk_assets.orchestration.history import sound_history
-from dpk_assets.orchestration.journal import keep_note, kept_notes
 from dpk_assets.recipe.bound import bind
 from dpk_assets.run import materialize
 from tests.homeless import without_a_home

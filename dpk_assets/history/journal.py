@@ -1,6 +1,6 @@
 """Notes of the runs that do without Dagster, which takes longer to load than a small run takes to work.
 
-A note holds names, times and counts, and never a document's text. `replay.py` turns it into a Dagster run.
+A note holds names, times and counts, and never a document's text. The Dagster layer makes a run of it.
 """
 
 import os
@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from pydantic import BaseModel, Field, ValidationError
 
-from dpk_assets.orchestration.history_folder import history_folder, notes_folder
+from dpk_assets.history.folder import history_folder, notes_folder
 from resources.build import Build
 from resources.graph.step import Node
 
