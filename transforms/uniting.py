@@ -9,7 +9,7 @@ from transforms.errors import UsageError
 from transforms.splits import is_split
 
 _TOKEN_FACTS = (b"tokenizer", b"vocab_size", b"eod_id")
-_FAMILIES = {"null": pa.types.is_null, "text": is_text, "integer": pa.types.is_integer}
+_FAMILIES = (is_text, pa.types.is_integer, pa.types.is_decimal)
 
 
 def united(schemas: Mapping[str, pa.Schema]) -> pa.Schema:
@@ -43,7 +43,7 @@ def _both(one_step: str, one: pa.Field, other_step: str, other: pa.Field) -> pa.
         )
     try:
         both = pa.unify_schemas([pa.schema([one]), pa.schema([other])], promote_options="permissive").field(0)
-        if all(_family(field.type) in (_family(both.type), "null") for field in (one, other)):
+        if _holds(both.type, one.type) and _holds(both.type, other.type):
             return both
     except (pa.ArrowInvalid, pa.ArrowTypeError):
         pass
@@ -53,11 +53,17 @@ def _both(one_step: str, one: pa.Field, other_step: str, other: pa.Field) -> pa.
     )
 
 
-def _family(data_type: pa.DataType) -> str:
-    """Arrow would also turn text into bytes, and round large integers into floats."""
-    if is_list(data_type):
-        return _family(data_type.value_type)
-    return next((name for name, test in _FAMILIES.items() if test(data_type)), "other")
+def _holds(wide: pa.DataType, own: pa.DataType) -> bool:
+    """Arrow would also turn text into bytes, round large integers into floats, and give uint64 a sign."""
+    if pa.types.is_null(own):
+        return True
+    if pa.types.is_struct(own):
+        return all(_holds(wide.field(each.name).type, each.type) for each in own)
+    if pa.types.is_map(own):
+        return _holds(wide.key_type, own.key_type) and _holds(wide.item_type, own.item_type)
+    if is_list(own) or pa.types.is_fixed_size_list(own):
+        return _holds(wide.value_type, own.value_type)
+    return wide == own or (own != pa.uint64() and all(test(wide) == test(own) for test in _FAMILIES))
 
 
 def conformed(batch: pa.Table, schema: pa.Schema, chunk: int | None = 0) -> pa.Table:

@@ -108,7 +108,14 @@ class Output:
 
     @cached_property
     def longest_line(self) -> list[StepRecord]:
-        return max(map(self.lineage, reversed(self.ends)), key=len)
+        """To the end that has the most inputs. A reference may be a held-out set, and comes last."""
+        references = {origin for step in self.steps.values() for origin in step.shape.reference}
+
+        def rank(line: list[StepRecord]) -> tuple[int, int, int]:
+            origins = line[-1].shape.origins.keys()
+            return len(origins - references), len(origins), len(line)
+
+        return max(map(self.lineage, reversed(self.ends)), key=rank)
 
     @cached_property
     def main_line(self) -> list[StepRecord]:

@@ -50,6 +50,7 @@ Branches = Callable[[str, dict[str, Any], Sequence[Entry]], list[Entry] | None]
 
 def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path, branches: Branches) -> None:
     """A step comes last, unless it is put `before` another. Earlier steps keep their names."""
+    inherited = {id(entry): entry for entry in entries}
     for item in listed:
         transform_name, options = _parse(item)
         if branch := branches(transform_name, options, entries):
@@ -62,6 +63,9 @@ def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path, branc
         ]
         if waiting and waiting[0].reference == reference and not {"after", "before"} & options.keys():
             set_options(entries, {waiting[0].name: options}, folder)
+            own = [e for e in entries if e.name in _last(entries) and id(e) not in inherited]
+            if own and own[0].gives_documents and not waiting[0].gives_documents:
+                _move_below(entries, _followers(waiting[:1], own[0]), [own[0].name])
             continue
         # A step of the user's own displaces one that only waits to be asked for.
         drop_entries(entries, [entry.name for entry in waiting])
@@ -79,11 +83,34 @@ def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path, branc
         if before is None:
             if after is not None:
                 entry.parents = _names(after)
+            passed = [] if after is not None else _waiting_exports(entries, entry.parents)
             entries.append(entry)
+            if passed and entry.gives_documents:
+                _move_below(entries, _followers(passed, entry), [name])
         elif after is None:
             _insert(entries, entry, find_entry(entries, str(before), f"Step '{name}': there is no step"))
         else:
             raise UsageError(f"Step '{name}': give `before` or `after`, not both.")
+    for entry in (entry for entry in entries if id(entry) not in inherited):
+        for name in (*entry.when, *entry.unless):
+            find_entry(entries, name, f"Step '{entry.name}': `when` or `unless` names no step, but")
+
+
+def _waiting_exports(entries: Sequence[Entry], parents: list[str]) -> list[Entry]:
+    """Those that hold the finished documents, if they are asked for. They must not miss a later step."""
+    return [e for e in entries if e.when and e.parents == parents and not e.gives_documents]
+
+
+def _followers(exports: Sequence[Entry], step: Entry) -> list[Entry]:
+    """`publish` wants the text, which `tokenization` drops."""
+    return [e for e in exports if (step.reference.name, e.reference.name) != ("tokenization", "publish")]
+
+
+def _move_below(entries: list[Entry], exports: Sequence[Entry], parents: list[str]) -> None:
+    for export in exports:
+        entries.remove(export)
+        entries.append(export)
+        export.parents = [*parents]
 
 
 def _names(given: Any) -> list[str]:
@@ -109,12 +136,18 @@ def _insert(entries: list[Entry], entry: Entry, child: Entry) -> None:
             f"Step '{entry.name}': '{child.name}' joins several branches. Put it before a step of one."
         )
     entry.parents = child.parents
-    # An export that waits to be asked for holds what the step beside it reads.
-    later = entries[entries.index(child) :]
-    beside = [e for e in later if e.when and e.parents == entry.parents and not e.gives_documents]
-    for each in [child, *(beside if child.gives_documents else ())]:
+    if child.gives_documents:
+        beside = _waiting_exports(entries[entries.index(child) :], child.parents)
+    else:
+        beside = [e for e in entries if e.parents == child.parents and _are_alternatives(e, child)]
+    entries.insert(min(map(entries.index, [child, *beside])), entry)
+    for each in [child, *beside]:
         each.parents = [entry.name]
-    entries.insert(entries.index(child), entry)
+
+
+def _are_alternatives(one: Entry, other: Entry) -> bool:
+    """Whether one runs in place of the other, as `shuffle` does for `megatron`."""
+    return bool({*one.when} & {*other.unless} or {*other.when} & {*one.unless})
 
 
 def drop_entries(entries: list[Entry], names: Collection[str]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from dpk_assets.recipe.bound import BoundRecipe
 from resources.graph.step import Step
+from resources.inputs.listing import TRIAL_SUFFIX
 from transforms.errors import UsageError
 
 
@@ -20,7 +21,7 @@ def as_trial(bound: BoundRecipe, limit: int) -> BoundRecipe:
     return replace(
         bound,
         name=f"{bound.name}_trial",
-        output=f"{bound.output}.trial",
+        output=bound.output + TRIAL_SUFFIX,
         steps=[*map(_for_trial, bound.steps)],
         limit=limit,
         allow_deletion=True,

@@ -15,6 +15,8 @@ from resources.storage.folder import DEAD_LINK, LINK
 from transforms.errors import UsageError
 from transforms.source import Choice, Source
 
+TRIAL_SUFFIX = ".trial"
+"""A trial's output lies beside the full one, with this after its name."""
 _PART_OF_FOLDER = (
     "a folder is read as a whole, but the input names only some of its files. Name the folder itself"
 )
@@ -147,12 +149,14 @@ class Inputs:
         folder, pattern = self._place
         if pattern is None:
             return set(paths)
+        full = self.output.removesuffix(TRIAL_SUFFIX) if self.limit else self.output
+        outputs = f"{full}/", f"{full}{TRIAL_SUFFIX}/"
         forms = [pattern.split("/"), *[[*pattern.rstrip("/").split("/"), "**"]] * with_folders]
         return {
             path
             for path in paths
             if any(_matches(path.split("/"), form) for form in forms)
-            and not folder.locate(path).startswith(f"{self.output}/")
+            and not folder.locate(path).startswith(outputs)
         }
 
 

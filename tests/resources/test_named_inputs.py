@@ -8,6 +8,8 @@ import pytest
 
 from dpk_assets import UsageError
 from dpk_assets.cli.flags import PipelineFlags
+from dpk_assets.explain.output import Output
+from dpk_assets.explain.report.publishing import publish
 from dpk_assets.recipe.loading import load_recipe
 from tests.pipeline_kit import build, dataset, files_holding, ledger, rows, write_texts, write_zip
 
@@ -214,3 +216,27 @@ def test_a_near_duplicate_within_the_reference_still_removes_others(tmp_path, mo
         tmp_path / "out",
     )
     assert ledger(tmp_path / "out", "fdedup")["kept_position"].to_pylist() == [1]
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        (pa.array([2**63], pa.uint64()), pa.array([-1])),
+        (pa.array([{"x": 2**60 + 1}]), pa.array([{"x": 0.5}])),
+        (pa.array([[{"x": "text"}]]), pa.array([[{"x": b"\xff"}]])),
+    ],
+)
+def test_a_union_changes_no_value_to_fit_it_into_one_type(tmp_path, one, other):
+    for name, values in {"a": one, "b": other}.items():
+        (tmp_path / name).mkdir()
+        pq.write_table(pa.table({"contents": [name], "odd": values}), tmp_path / name / "one.parquet")
+    with pytest.raises(UsageError, match="the column 'odd' holds"):
+        build(recipe(tmp_path, UNION), None, tmp_path / "out")
+
+
+def test_a_reference_with_a_long_branch_and_an_export_is_not_what_gets_published(folder):
+    held = ["noop", {"noop": {"as": "held"}}, {"resize": {"max_rows_per_table": 5}}]
+    build(recipe(folder, *held, {"ededup": {"after": "a", "against": "held"}}), None, folder / "out")
+    publish(Output.at(str(folder / "out")))
+    assert files_holding(folder / "out/_publish", "only in a")
+    assert not files_holding(folder / "out/_publish", "only in b")

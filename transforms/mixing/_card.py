@@ -66,6 +66,8 @@ class Contents:
     splits: Tally = field(default_factory=Tally)
     inputs: Tally = field(default_factory=Tally)
     licenses: Tally = field(default_factory=Tally)
+    licenses_from: str | None = None
+    """The earlier step in whose table they were counted, if the published one has none."""
     languages: Tally = field(default_factory=Tally)
     programming_languages: Tally = field(default_factory=Tally)
 
@@ -79,7 +81,7 @@ def card(
     steps: Sequence[StepCounts],
 ) -> str:
     splits, unlicensed = contents.splits, contents.licenses.documents[NO_LICENSE]
-    documents = splits.documents.total()
+    documents, counted = splits.documents.total(), contents.licenses.documents.total()
     common = (lang for lang in contents.languages.ranked() if contents.languages.share([lang]) >= 0.01)
     data_files = [{"split": split, "path": f"data/{split}-*"} for split in splits.ranked()]
     header = {
@@ -119,12 +121,14 @@ def card(
         *(tally.table(heading) for heading, tally in others.items() if tally.documents.keys() - {UNKNOWN}),
         _table(["Column", "Type"], ([column.name, str(column.type)] for column in schema), "--"),
         "## Licences",
-        f"{unlicensed:,} of the {documents:,} documents have no known licence, which is "
+        f"The rows do not name their licences. These figures are those of the step {contents.licenses_from}."
+        * bool(contents.licenses_from),
+        f"{unlicensed:,} of the {counted:,} documents have no known licence, which is "
         f"{contents.licenses.share([NO_LICENSE]):.1%} of the size."
         + " Their owners may not allow every use."
         * bool(unlicensed),
         *["Every other document keeps its own licence.", contents.licenses.table("Licence")]
-        * (unlicensed < documents),
+        * (unlicensed < counted),
         "## How it was made",
         "dpk-assets ran these steps.",
         _table(["Step", "Documents in", "Documents out", "Commonest reasons for removal"], step_rows, "-rr-"),

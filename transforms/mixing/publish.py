@@ -1,5 +1,5 @@
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import groupby, pairwise
 from math import ceil
 
 import numpy as np
@@ -8,13 +8,14 @@ import pyarrow.compute as pc
 from pydantic import ByteSize, Field
 
 from transforms.base import Context
-from transforms.columns import SOURCE, is_text
+from transforms.columns import SOURCE, is_list, is_text
 from transforms.errors import UsageError
 from transforms.export import Asset, CorpusExport, Files
 from transforms.mixing._card import NO_LICENSE, UNKNOWN, Contents, card
 from transforms.mixing._parquet_files import ROW_GROUP_BYTES, row_sizes, write_file
 from transforms.splits import split_column, splits_of
 
+_LICENSING = ("license", "license_class")
 CREDITS = ("license", "license_copyright", "license_header")
 USUAL_COLUMNS = ("url", "repo_name", "repo_path", "lang", "programming_language", *CREDITS)
 
@@ -70,64 +71,88 @@ class Publish(CorpusExport):
         names, split = self._chosen(asset.schema), [*filter(None, [split_column(asset.schema)])]
         schema, contents = pa.schema(map(asset.schema.field, names)), self._survey(asset, names, split)
         for side, size in contents.splits.bytes.items():
-            count = min(ceil(size / self.file_size), contents.splits.documents[side])
+            rows = contents.splits.documents[side]
+            count = min(ceil(size / self.file_size), rows)
             batches = (
                 batch.filter(pc.equal(splits_of(batch), side)) for batch in asset.batches([*names, *split])
             )
-            groups = _row_groups((batch.select(names) for batch in batches), size, count)
+            groups = _row_groups((batch.select(names) for batch in batches), size, rows, count)
             for number, tables in groupby(groups, lambda group: group[0]):
                 path = files.create(f"data/{side}-{number:05d}-of-{count:05d}.parquet")
                 write_file(path, schema, (table for _, table in tables))
-            context.count(f"documents_{side}", contents.splits.documents[side])
-        if left_out := [n for n in CREDITS if n in asset.schema.names and n not in names]:
+            context.count(f"documents_{side}", rows)
+        if left_out := [n for n in CREDITS if n in _license_holder(asset).schema.names and n not in names]:
             context.note(f"The export lacks {', '.join(left_out)}. Most licences ask for that credit.")
         text = card(self.name, self.license, self.description, schema, contents, asset.steps())
         files.create("README.md").write_text(text, "utf-8")
 
     def _survey(self, asset: Asset, names: Sequence[str], split: Sequence[str]) -> Contents:
-        contents, described = Contents(), ["license", "license_class", "lang", "programming_language"]
-        known = [
-            name
-            for name in described
-            if name in asset.schema.names and is_text(asset.schema.field(name).type)
-        ]
-        for batch in asset.batches([*names, *split, *known]):
+        contents, described = Contents(), [*_LICENSING, "lang", "programming_language"]
+        holder = _license_holder(asset)
+        for batch in asset.batches([*names, *split, *(n for n in described if n in asset.schema.names)]):
             sizes = pa.array(row_sizes(batch.select(names)))
-            values = {
-                name: batch[name] if name in known else pa.nulls(len(batch), pa.string())
-                for name in described
-            }
-            is_unknown = pc.or_(
-                pc.is_in(values["license_class"], pa.array(["none", "unknown"])),
-                pc.is_in(
-                    pc.utf8_lower(values["license"]), pa.array([None, "", "none", "unknown", "noassertion"])
-                ),
-            )
             contents.splits.add(splits_of(batch), sizes)
-            contents.licenses.add(pc.if_else(is_unknown, NO_LICENSE, values["license"]), sizes)
-            contents.languages.add(values["lang"].fill_null(UNKNOWN), sizes)
-            contents.programming_languages.add(values["programming_language"].fill_null(UNKNOWN), sizes)
+            if holder is asset:
+                contents.licenses.add(_licenses(batch), sizes)
+            contents.languages.add(_labels(batch, "lang").fill_null(UNKNOWN), sizes)
+            contents.programming_languages.add(
+                _labels(batch, "programming_language").fill_null(UNKNOWN), sizes
+            )
             if "" not in asset.inputs:
                 contents.inputs.add(
                     pc.list_element(pc.split_pattern(batch[SOURCE], "/", max_splits=1), 0), sizes
                 )
+        if holder is not asset:
+            contents.licenses_from = holder.name
+            read = [name for name in (self.text_column, *_LICENSING) if name in holder.schema.names]
+            for batch in holder.batches(read):
+                contents.licenses.add(_licenses(batch), pa.array(row_sizes(batch.select(read[:1]))))
         return contents
 
 
-def _row_groups(batches: Iterator[pa.Table], size: int, files: int) -> Iterator[tuple[int, pa.Table]]:
+def _license_holder(asset: Asset) -> Asset:
+    """A step such as `repo_level_order` drops the licences, but they are still known."""
+    above: Asset | None = asset
+    while above and "license" not in above.schema.names:
+        above = above.parent
+    return above or asset
+
+
+def _labels(batch: pa.Table, name: str) -> pa.Array | pa.ChunkedArray:
+    """Null for a column that holds neither texts nor lists of them."""
+    kind = batch[name].type if name in batch.schema.names else pa.null()
+    if is_list(kind) and is_text(kind.value_type):
+        return pc.binary_join(batch[name].cast(pa.list_(pa.string())), ", ")
+    return batch[name] if is_text(kind) else pa.nulls(len(batch), pa.string())
+
+
+def _licenses(batch: pa.Table) -> pa.Array | pa.ChunkedArray:
+    names = _labels(batch, "license")
+    is_unknown = pc.or_(
+        pc.is_in(_labels(batch, "license_class"), pa.array(["none", "unknown"])),
+        pc.is_in(pc.utf8_lower(names), pa.array([None, "", "none", "unknown", "noassertion"])),
+    )
+    return pc.if_else(is_unknown, NO_LICENSE, names)
+
+
+def _row_groups(
+    batches: Iterator[pa.Table], size: int, rows: int, files: int
+) -> Iterator[tuple[int, pa.Table]]:
     """Each with the number of its file. A row lies in the share of the bytes in which it starts."""
-    per_file, start = ceil(size / files / ROW_GROUP_BYTES), 0
+    per_file = ceil(size / files / ROW_GROUP_BYTES)
 
-    def pieces() -> Iterator[tuple[int, pa.Table]]:
-        nonlocal start
+    def pieces() -> Iterator[tuple[tuple[int, int], pa.Table]]:
+        start, done, last = 0, 0, -1
         for batch in filter(len, batches):
-            sizes = row_sizes(batch)
+            sizes, at = row_sizes(batch), np.arange(len(batch))
             places = (start + sizes.cumsum() - sizes) // ceil(size / files / per_file)
-            for place, first, rows in zip(
-                *np.unique(places, return_index=True, return_counts=True), strict=True
-            ):
-                yield int(place), batch.slice(first, rows)
-            start += int(sizes.sum())
+            # A row that is larger than a file must leave no number unused.
+            numbers = at + np.minimum(np.minimum.accumulate(places // per_file - at), last + 1)
+            start, last = start + int(sizes.sum()), int(numbers[-1])
+            numbers, done = np.maximum(numbers, files - rows + done + at), done + len(batch)
+            edges = np.flatnonzero(np.diff(numbers) | np.diff(places)) + 1
+            for first, end in pairwise([0, *edges.tolist(), len(batch)]):
+                yield (int(numbers[first]), int(places[first])), batch[first:end]
 
-    for place, group in groupby(pieces(), lambda piece: piece[0]):
-        yield place // per_file, pa.concat_tables(table for _, table in group).combine_chunks()
+    for (number, _), group in groupby(pieces(), lambda piece: piece[0]):
+        yield number, pa.concat_tables(table for _, table in group).combine_chunks()

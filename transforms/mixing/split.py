@@ -3,12 +3,13 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
 from transforms.base import Annotator, Context
 from transforms.columns import CHUNK, Values
 from transforms.shared import draws
-from transforms.splits import MARK, SPLIT, SPLITS, TEST, TRAIN, VALIDATION
+from transforms.splits import MARK, SPLIT, SPLITS, TEST, TRAIN, VALIDATION, splits_of
 
 
 class Split(Annotator):
@@ -16,6 +17,7 @@ class Split(Annotator):
 
     A fixed hash of the text, or of a group such as the repository, decides. So equal texts and relatives
     stay together, and new data moves no document. The chunks of one document stay together too.
+    A document that an earlier step has held out stays so.
     """
 
     validation: float = Field(0, ge=0, lt=1)
@@ -60,6 +62,8 @@ class Split(Annotator):
         # From the two ends, so that neither held-out set moves when the other grows.
         held_out = [shares < self.validation, shares >= 1 - self.test]
         sides = np.select(held_out, [SPLITS.index(VALIDATION), SPLITS.index(TEST)], SPLITS.index(TRAIN))
+        earlier = np.asarray(pc.index_in(splits_of(batch), pa.array(SPLITS)))
+        sides = np.where(earlier == SPLITS.index(TRAIN), sides, earlier)
         for name, count in zip(SPLITS, np.bincount(sides, minlength=len(SPLITS)), strict=True):
             context.count(f"documents_{name}", count)
         return {SPLIT: pa.array(SPLITS).take(sides)}
@@ -73,7 +77,8 @@ class Split(Annotator):
 
     def remarks(self, stats: Mapping[str, Any]) -> list[str]:
         asked = {TRAIN: 1.0, VALIDATION: self.validation, TEST: self.test}
-        counts = {name: stats.get(f"documents_{name}", 0) for name in SPLITS if asked[name]}
+        counts = {name: stats.get(f"documents_{name}", 0) for name in SPLITS}
+        counts = {name: count for name, count in counts.items() if count or asked[name]}
         found = [", ".join(f"{count:,} {name}" for name, count in counts.items())]
         units = f"values of '{self.by}'" if self.by else "documents"
         return found + [

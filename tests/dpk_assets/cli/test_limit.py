@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from dpk_assets import UsageError
@@ -68,3 +70,10 @@ def test_an_export_to_a_place_of_its_own_is_not_overwritten(tmp_path):
     write_texts("in/a.jsonl", ["text"], "text")
     with pytest.raises(UsageError, match="A trial would overwrite"):
         build({"dataset_path": "in", "export_path": "result/kept.jsonl", "process": []}, limit=1)
+
+
+def test_a_glob_reads_neither_the_trial_nor_the_full_output(tmp_path):
+    pq.write_table(pa.table({"contents": ["one", "two"]}), tmp_path / "own.parquet")
+    for limit in (9, None, 9):
+        summary = build({"steps": ["documents"]}, tmp_path / "**/*.parquet", tmp_path / "all", limit=limit)
+        assert summary["documents"].rows_out == 2

@@ -9,7 +9,7 @@ import yaml
 
 from dpk_assets import UsageError
 from dpk_assets.recipe.loading import load_recipe
-from tests.pipeline_kit import build, files_holding, rows
+from tests.pipeline_kit import build, files_holding, rows, write_texts
 from tests.transforms.mixing.mixing_kit import TOKENIZER, mixing, write_prose
 
 SPLIT = {"split": {"validation": 0.1, "test": 0.2}}
@@ -159,3 +159,54 @@ def test_rows_without_text_are_published_with_their_own_columns(tmp_path):
     (tmp_path / "in/chat.jsonl").write_text(json.dumps(chat))
     build("publish", tmp_path / "in", tmp_path / "out")
     assert pq.read_table(tmp_path / "out/export/publish/data").to_pylist() == [chat]
+
+
+@pytest.mark.parametrize(
+    ("base", "steps", "options", "export"),
+    [
+        ("web", ["noop", "shuffle"], {}, "shuffle"),
+        ("web", ["noop"], {"split.test": 0.1}, "shuffle"),
+        ("language", [{"noop": {"after": "tokenization"}}, "shuffle"], {}, "shuffle"),
+        ("language", [{"noop": {"before": "megatron"}}], {"split.test": 0.1}, "shuffle"),
+        ("language", [{"noop": {"before": "shuffle"}}], {}, "megatron"),
+        ("language", [{"noop": {"after": "filter"}}, "publish"], {}, "publish"),
+    ],
+)
+def test_an_export_that_waited_does_not_miss_the_users_step(base, steps, options, export):
+    assert parents({"extends": base, "steps": steps}, **options)[export] == "noop"
+
+
+def test_with_a_tokenization_of_ones_own_the_text_is_published_and_the_tokens_shuffled():
+    recipe = {"extends": "web", "without": ["tokenization"], "steps": ["noop", "tokenization", "publish"]}
+    found = parents(recipe, **{"split.test": 0.1})
+    assert (found["publish"], found["shuffle"]) == ("noop", "tokenization")
+
+
+def test_a_misspelt_condition_does_not_switch_a_step_off():
+    with pytest.raises(UsageError, match="names no step, but 'nop'"):
+        parents({"steps": ["documents", "noop", {"pii_redactor": {"when": "nop"}}]})
+
+
+def test_a_second_split_trains_on_nothing_that_the_first_held_out(tmp_path):
+    write_prose(tmp_path / "in/one.jsonl", 40, 5)
+    run(tmp_path, {"split": {"validation": 0.5}}, {"split": {"test": 0.5, "seed": 1}})
+    sides = (rows(tmp_path / "out", step)["split"].to_pylist() for step in ("split", "split_2"))
+    assert {*zip(*sides, strict=True)} == {("validation",) * 2, ("train",) * 2, ("train", "test")}
+
+
+@pytest.mark.parametrize("lengths", [[1000, 10, 10, 10, 10], [10, 10, 10, 10, 1000]])
+def test_a_large_document_leaves_no_gap_among_the_files(tmp_path, lengths):
+    write_texts(tmp_path / "in/one.jsonl", ["x" * length for length in lengths])
+    run(tmp_path, {"publish": {"file_size": 300}})
+    files = sorted((tmp_path / "out/export/publish/data").iterdir())
+    assert [file.name for file in files] == [f"train-0000{number}-of-00004.parquet" for number in range(4)]
+    assert [len(row["contents"]) for file in files for row in pq.read_table(file).to_pylist()] == lengths
+
+
+@pytest.mark.parametrize("steps", [[], [{"select": {"keep": ["contents"]}}]])
+def test_the_card_knows_licences_in_lists_and_those_that_a_step_dropped(tmp_path, steps):
+    write_prose(tmp_path / "in/one.jsonl", 4, 5, license=[["MIT", "ISC"], ["MIT"], ["MIT"], []])
+    notes = run(tmp_path, *steps, "publish")["publish"].stats.get("notes", [])
+    card = (tmp_path / "out/export/publish/README.md").read_text()
+    assert "1 of the 4 documents have no known licence" in card and "| MIT, ISC | 1 |" in card
+    assert ("those of the step documents" in card) == ("lacks license" in str(notes)) == bool(steps)
