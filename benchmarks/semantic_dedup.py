@@ -78,7 +78,7 @@ def against_brute_force(report: Report, _: int) -> None:
     require(table["embeddings_windows"].is_null().all(), "a paragraph is longer than one window")
     positions, vectors = table["index"].to_numpy(), _cells.matrix(table["embeddings"]).astype(np.float64)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
-    for threshold in DEFAULTS.cosine_similarity_threshold, 0.9:
+    for threshold in DEFAULTS.cosine_similarity_threshold, 0.95, 0.9:
         pairs, expected = all_pairs(units, threshold), set()
         for later, earlier in pairs.tolist():
             if earlier not in expected:
@@ -94,7 +94,7 @@ def against_brute_force(report: Report, _: int) -> None:
         report.add(f"threshold {threshold}", cost, sum(PARAGRAPHS.values()) - len(removed), **facts)
         report.at_least("% of the pairs that the index finds", 100 * share_that_meet(vectors, pairs), 99)
         report.at_least("% of brute force's removals", 100 * len(expected & {*removed}) / len(expected), 99)
-        report.at_most("wrong removals", wrong, 0)
+        report.at_most("wrong removals", int(wrong), 0)
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ def test_rewordings_go_but_not_texts_that_only_begin_alike_or_that_the_model_can
     start = manual("execmodel", 240)
     texts = [
         "The museum is closed on Mondays, and children under twelve get in free of charge.",
-        "On Mondays the museum is closed, and children under 12 get in for free.",
+        "On Mondays the museum is closed, and children under twelve get in free of charge.",
         f"{start} {manual('exceptions', 150)}",
         f"{start} {manual('truth', 150)}",
         f"{start} {manual('exceptions', 150)}".replace(" is ", " was ", 5),

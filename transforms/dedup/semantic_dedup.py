@@ -34,7 +34,7 @@ class SemanticDedup(Preferring):
     requires: ClassVar[Mapping[str, str]] = {"faiss": "embeddings"}
     _lacking = lacking_options(against="`fdedup` compares with a reference, by its words.")
 
-    cosine_similarity_threshold: float = Field(0.95, gt=0, le=1)
+    cosine_similarity_threshold: float = Field(0.98, gt=0, le=1)
     """A document goes if its similarity reaches this. The default suits `text_encoder`'s default model."""
     embeddings_column: str = "embeddings"
     """The column that holds the vectors."""
