@@ -73,25 +73,27 @@ def share_that_meet(vectors: np.ndarray, pairs: np.ndarray) -> float:
 
 def against_brute_force(report: Report, _: int) -> None:
     input = corpora.cached("paragraph-embeddings", embed)
-    table = pl.read_parquet(input / "paragraphs.parquet").with_row_index()
-    table = table.filter(pl.col("embeddings_windows").list.len().fill_null(1) > 0)
-    require(table["embeddings_windows"].is_null().all(), "a paragraph is longer than one window")
-    positions, vectors = table["index"].to_numpy(), _cells.matrix(table["embeddings"]).astype(np.float64)
+    table = pl.read_parquet(input / "paragraphs.parquet")
+    windows = table["embeddings_windows"].list.len()
+    require(not windows.max(), "a paragraph is longer than one window")
+    is_read, vectors = windows.is_null().to_numpy(), _cells.matrix(table["embeddings"]).astype(np.float64)
     units = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     for threshold in DEFAULTS.cosine_similarity_threshold, 0.95, 0.9:
         pairs, expected = all_pairs(units, threshold), set()
-        for later, earlier in pairs.tolist():
+        for later, earlier in pairs[is_read[pairs].all(1)].tolist():
             if earlier not in expected:
                 expected.add(later)
         with scratch() as folder:
             step = {"semantic_dedup": {"cosine_similarity_threshold": threshold}}
             cost = run(folder, input, step, "--shard-size=4MB")
             ledger = pl.read_parquet(folder / "out/_removed/semantic_dedup/*.parquet")
-        row_of = {position: row for row, position in enumerate(positions.tolist())}
-        removed = {row_of[a]: row_of[b] for a, b in ledger["dpk_position", "kept_position"].iter_rows()}
-        wrong = sum(kept in removed or units[row] @ units[kept] < threshold for row, kept in removed.items())
-        facts = {"compared": len(units), "pairs": len(pairs), "removed_by_brute_force": len(expected)}
-        report.add(f"threshold {threshold}", cost, sum(PARAGRAPHS.values()) - len(removed), **facts)
+        removed = dict(ledger["dpk_position", "kept_position"].iter_rows())
+        wrong = sum(
+            kept in removed or units[row] @ units[kept] < threshold or not is_read[[row, kept]].all()
+            for row, kept in removed.items()
+        )
+        facts = {"unread": int((~is_read).sum()), "pairs": len(pairs), "brute_force_removes": len(expected)}
+        report.add(f"threshold {threshold}", cost, len(table) - len(removed), **facts)
         report.at_least("% of the pairs that the index finds", 100 * share_that_meet(vectors, pairs), 99)
         report.at_least("% of brute force's removals", 100 * len(expected & {*removed}) / len(expected), 99)
         report.at_most("wrong removals", int(wrong), 0)
