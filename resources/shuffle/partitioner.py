@@ -171,7 +171,7 @@ class Partitioner:
         else:
             buckets = self.scratch.ranking.shard_places(frame[DOC].to_numpy())
         # NumPy sorts narrow integers by radix, in linear time.
-        return np.asarray(buckets, np.min_scalar_type(self.count)) // self.width
+        return np.asarray(buckets // self.width, np.min_scalar_type(self.count))
 
     def scatter(self, given: tuple[str, Sequence[ShuffleFile]]) -> Dealt:
         return self.deal(given[0], StoredBucket(self.scratch, given[1]))

@@ -30,6 +30,7 @@ _DOC, _CHECK, _OLDER, _SMALLER = range(4)
 before it whose document is smaller. Posting 0 ends every list."""
 
 Similarities = NDArray[np.float64]
+Postings = NDArray[np.integer]
 
 
 def match_groups(
@@ -52,7 +53,7 @@ def match_groups(
         bits, index_type = total.bit_length(), np.int32 if total < 2**31 - 1 else np.int64
         counts, shift = zeros(1 << bits, np.uint16), np.uint64(64 - bits)
         _count(shingles, members, shift, counts)
-        lists = zeros(1 << bits, index_type), zeros((total + 1, 4), index_type)
+        lists: tuple[Postings, Postings] = zeros(1 << bits, index_type), zeros((total + 1, 4), index_type)
         limits = threshold, most_comparisons
         _match_large(shingles, members, shift, counts, *lists, *limits, found, similarities[start:end])
         found[found >= 0] += start
@@ -122,8 +123,8 @@ def _rarest_first(own: Hashes, shift: np.uint64, counts: NDArray[np.uint16], ord
     for rarity in rarities:
         starts[rarity + 1] += 1
     unique = int(starts[2])
-    for rarity in range(_RARITIES):
-        starts[rarity + 1] += starts[rarity]
+    for at in range(_RARITIES):
+        starts[at + 1] += starts[at]
     for at in range(len(own)):
         ordered[starts[rarities[at]]] = own[at]
         starts[rarities[at]] += 1
@@ -136,8 +137,8 @@ def _match_large(
     spans: Nodes,
     shift: np.uint64,
     counts: NDArray[np.uint16],
-    heads: NDArray[np.integer],
-    postings: NDArray[np.integer],
+    heads: Postings,
+    postings: Postings,
     threshold: float,
     most_comparisons: int,
     matches: Nodes,

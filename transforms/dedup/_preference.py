@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 from pydantic import field_validator
 
+from transforms.base import Context
 from transforms.columns import is_number, is_text
 from transforms.corpus import DOC, IS_REFERENCE, CorpusFilter
 from transforms.errors import UsageError
@@ -62,6 +63,11 @@ class Preferring(CorpusFilter):
             tests = is_text, is_number, pa.types.is_boolean, pa.types.is_temporal, pa.types.is_null
             if not any(test(plain) for test in tests):
                 raise UsageError(f"`prefer` cannot order by '{name}', which holds {found}.")
+
+    def note_unused(self, context: Context, *options: str) -> None:
+        for option in options:
+            if getattr(self, option, None) is not None:
+                context.note(f"`{option}` is not used, and changes nothing. You may leave it out.")
 
     def ranks(self, batch: pa.Table) -> dict[str, pl.Series]:
         """A column for each rule."""

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from transforms.base import Context
+from transforms.base import Context, Verdict
 from transforms.columns import text_buffers
 from transforms.corpus import DOC, KEPT, Bucket, Corpus, PartitionedTable
 from transforms.dedup._preference import Preferring
@@ -61,6 +61,10 @@ class Ededup(Preferring):
     def decide(self, corpus: Corpus) -> PartitionedTable:
         keys = corpus.affected("sha256")
         return corpus.group(keys, "sha256", self.lesser_copies if self.prefer else self.later_copies)
+
+    def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
+        self.note_unused(context, "doc_id_column")
+        return super().apply(batch, decisions, context)
 
     def later_copies(self, bucket: Bucket) -> Iterator[pl.DataFrame]:
         open_key: list[pl.DataFrame] = []

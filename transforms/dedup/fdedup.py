@@ -155,6 +155,7 @@ class Fdedup(Preferring):
         )
 
     def apply(self, batch: pa.Table, decisions: pa.Table, context: Context) -> Verdict:
+        self.note_unused(context, "document_id_column", "num_segments")
         is_duplicate = decisions["reason"].is_valid()
         if cut_short := pc.sum(decisions[CUT_SHORT]).as_py():
             context.count(CUT_SHORT, cut_short)

@@ -169,3 +169,10 @@ def test_only_groups_that_changed_are_read_again(tmp_path, monkeypatch):
     for kind in ("decisions", "ties"):
         (tmp_path / "out" / "_meta" / "index" / "fdedup" / kind / "c.parquet").write_bytes(b"damaged")
         assert update() == ("bc", ["cb", "yx"])
+
+
+@pytest.mark.parametrize(("step", "option"), [("ededup", "doc_id_column"), ("fdedup", "document_id_column")])
+def test_an_option_that_does_nothing_is_named(tmp_path, step, option):
+    write_texts(tmp_path / "in" / "texts.jsonl", ["text"])
+    summary = build(step, tmp_path / "in", tmp_path / "out", options={step: {option: "id"}})
+    assert [note.split()[0] for note in summary[step].stats["notes"]] == [f"`{option}`"]
