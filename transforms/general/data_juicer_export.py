@@ -14,6 +14,7 @@ from transforms.export import Asset, CorpusExport, Files
 from transforms.general._json_values import columns_beyond_json, encode, encode_lines, json_rows
 from transforms.general._presentation import HASHES, STATS, Presenter
 from transforms.general._relocation import USUAL_COLUMNS, Relocator
+from transforms.splits import refuse_splits
 
 FORMATS = ("jsonl", "json", "parquet")
 
@@ -57,6 +58,9 @@ class DataJuicerExport(CorpusExport):
 
     def needs(self) -> list[str]:
         return []
+
+    def check_columns(self, schema: pa.Schema) -> None:
+        refuse_splits(schema, "`publish` writes each split apart.")
 
     def destination(self) -> str | None:
         return posixpath.dirname(self.export_path) or None

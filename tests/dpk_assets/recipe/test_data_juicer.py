@@ -221,6 +221,7 @@ def test_defaults_for_the_call(folder):
         ),
         ({"process": [{"text_chunk_mapper": {"tokenizer": "gpt-4o"}}]}, "'doc_chunk' splits by tokens"),
         ({"process": [{"remove_comments_mapper": {"doc_type": "md"}}]}, "only the comments of 'tex'"),
+        ({"process": [{"split": {"test": 0.5}}]}, "held-out documents among those to train on"),
         ({"process": ["text_lenght_filter"]}, "Did you mean 'text_length_filter'"),
         ({"process": [{"text_length_filter": None, "min_len": 1}]}, "options indented"),
         ({"process": [{"text_length_filter": {"min_length": 1}}]}, "Did you mean 'min_len'"),
