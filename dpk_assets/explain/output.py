@@ -15,6 +15,7 @@ from resources.store.manifest import WHOLE
 from resources.store.reader import AssetReader
 from resources.store.store import Store
 from transforms.errors import UsageError
+from transforms.merging import MERGED
 
 
 class Output:
@@ -99,7 +100,18 @@ class Output:
         continued = {
             name for s in self.steps.values() if s.gives_documents for name in s.shape.readers.values()
         }
-        exported = {step.parent for step in self.steps.values() if step.is_export}
+        thinned = {
+            above.name
+            for step in self.steps.values()
+            if any(manifest.removed.keys() - {MERGED} for manifest in self.results[step.name].values())
+            for above in self.ancestors(step)[:-1]
+        }
+        # A list of credits holds no documents, so it does not keep one that a later step has removed.
+        exported = {
+            step.parent
+            for step in self.steps.values()
+            if step.is_export and not (step.transform == "attribution" and step.parent in thinned)
+        }
         return [
             step
             for step in self.steps.values()

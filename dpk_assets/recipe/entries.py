@@ -68,7 +68,10 @@ def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path, branc
                 _move_below(entries, _followers(waiting[:1], own[0]), [own[0].name])
             continue
         # A step of the user's own displaces one that only waits to be asked for.
-        drop_entries(entries, [entry.name for entry in waiting])
+        for displaced in waiting:
+            drop_entries(entries, [displaced.name])
+            if displaced.reference != reference:
+                _forget_condition(entries, displaced.name)
         name = asset_name(chosen, default_name(reference), entries)
         after, before = options.pop("after", None), options.pop("before", None)
         entry = Entry(
@@ -94,6 +97,13 @@ def add_entries(entries: list[Entry], listed: Sequence[Any], folder: Path, branc
     for entry in (entry for entry in entries if id(entry) not in inherited):
         for name in (*entry.when, *entry.unless):
             find_entry(entries, name, f"Step '{entry.name}': `when` or `unless` names no step, but")
+
+
+def _forget_condition(entries: list[Entry], name: str) -> None:
+    """Another transform has taken the name, and setting its options asks for nothing."""
+    drop_entries(entries, [entry.name for entry in entries if entry.when == [name]])
+    for entry in entries:
+        entry.when, entry.unless = ([n for n in names if n != name] for names in (entry.when, entry.unless))
 
 
 def _waiting_exports(entries: Sequence[Entry], parents: list[str]) -> list[Entry]:

@@ -206,3 +206,12 @@ def test_a_sample_fits_its_budget_and_a_larger_fraction_holds_a_smaller(folder):
     )
     assert all(kept[lang] in (0, every[lang]) for lang in ("en", "de", "fr"))
     assert 0.4 < kept[None] / every[None] < 0.6
+
+
+def test_why_does_not_count_a_file_as_kept_for_being_credited(tmp_path):
+    credit = {name: ["MIT"] for name in ("license", "license_class", "license_evidence", "license_copyright")}
+    write_prose(tmp_path / "a/alpha.jsonl", 20, 30, **credit)
+    write_prose(tmp_path / "b/beta.jsonl", 3, 30)
+    recipe = mixing(tmp_path, {"mix": {"weights": {"a": 0, "b": 1}}}, {"attribution": {"after": "a"}})
+    build(recipe, None, tmp_path / "out")
+    assert story(tmp_path / "out", "a/alpha.jsonl:1")["fate"] == "removed"

@@ -210,3 +210,9 @@ def test_the_card_knows_licences_in_lists_and_those_that_a_step_dropped(tmp_path
     card = (tmp_path / "out/export/publish/README.md").read_text()
     assert "1 of the 4 documents have no known licence" in card and "| MIT, ISC | 1 |" in card
     assert ("those of the step documents" in card) == ("lacks license" in str(notes)) == bool(steps)
+
+
+def test_a_users_own_step_called_split_leaves_megatron_in_place():
+    recipe = {"extends": "language", "steps": [{"noop": {"as": "split", "before": "tokenization"}}]}
+    found = parents(recipe, **{"split.num_cpus": 2})
+    assert "megatron" in found and "shuffle" not in found
