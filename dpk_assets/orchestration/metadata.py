@@ -38,7 +38,7 @@ def of_result(build: Build, step: Step, shard: str, manifest: Manifest) -> dict[
     if counts := {name: value for name, value in manifest.stats.items() if isinstance(value, int | float)}:
         shown["stats"] = dg.MetadataValue.json(counts)
     if manifest.notes and not step.is_foreign:
-        shown["notes"] = dg.MetadataValue.json(manifest.notes)
+        shown["notes"] = dg.MetadataValue.json(total([manifest]).notes)
     if manifest.errors:
         shown["malformed_inputs"] = dg.MetadataValue.json(malformed_inputs(step, manifest))
     return shown

@@ -27,7 +27,7 @@ from transforms.frames import pl
 
 SMALLEST_BUCKET_BYTES, LARGEST_BUCKET_BYTES = 64 << 10, 128 << 20
 """Between these, a bucket is about as large as a shard."""
-MOST_CHANGED_KEYS = 64 << 20
+MOST_CHANGED_KEYS = 40_000_000
 """Each worker holds their hashes. An update with more, or with over half of all keys, shuffles everything."""
 
 Ways = dict[int, list[ShuffleFile]]

@@ -13,7 +13,7 @@ import pyarrow as pa
 import xxhash
 
 from resources.shuffle.partitioner import ShuffleFile, StoredBucket, to_batches
-from resources.shuffle.updates import TIE, TIES, Search, among
+from resources.shuffle.updates import TIE, TIES, Search, load_set
 from resources.store.layout import decisions_path, ties_path
 from resources.store.tables import read_table
 from resources.tasks.setup import StepSetup
@@ -76,7 +76,8 @@ class Carryover:
             standing.append(docs[rows[SETTLED].to_numpy()])
         if self.search and self.affected_ties:
             old = self.search.ties(shard)
-            ties.append(old.filter(~among(old[TIE].to_numpy(), self.search.load(self.affected_ties))))
+            affected = load_set(self.search.scratch.folder, self.affected_ties)
+            ties.append(old.filter(~affected.has(old[TIE].to_numpy())))
             standing.append(ties[-1][DOC].to_numpy())
         if self.search:
             ties.append(self.search.own_ties(self.keys, by_key=self.by_key))

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from resources.shuffle.partitioner import Scratch, ShuffleFile, read_chunk
+from resources.storage import Folder
 from resources.store.layout import ties_path
 from resources.store.tables import read_table
 from transforms.corpus import DOC
@@ -34,10 +36,27 @@ def hashed(values: pa.Array | pa.ChunkedArray) -> Hashes:
     return np.fromiter(map(xxhash.xxh3_64_intdigest, each), np.uint64)
 
 
-def among(values: Hashes, ordered: Hashes) -> NDArray[np.bool_]:
-    if not len(ordered):
-        return np.zeros(len(values), bool)
-    return np.asarray(ordered[np.searchsorted(ordered[:-1], values)] == values)
+class HashSet:
+    """A table of bits turns most values away, and spares them the search."""
+
+    def __init__(self, ordered: Hashes) -> None:
+        self._ordered, self._bits = ordered, np.zeros(2 << len(ordered).bit_length(), np.uint8)
+        np.bitwise_or.at(self._bits, *self._places(ordered))
+
+    def _places(self, values: Hashes) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
+        return values.view(np.int64) >> 3 & len(self._bits) - 1, 1 << (values.astype(np.uint8) & 7)
+
+    def has(self, values: Hashes) -> NDArray[np.bool_]:
+        byte, bit = self._places(values)
+        found: NDArray[np.bool_] = self._bits[byte] & bit != 0
+        found[found] = self._ordered[np.searchsorted(self._ordered[:-1], values[found])] == values[found]
+        return found
+
+
+@lru_cache(maxsize=1)
+def load_set(folder: Folder, file: ShuffleFile) -> HashSet:
+    (batch,) = read_chunk(folder, file)
+    return HashSet(np.asarray(batch[TIE]))
 
 
 @dataclass(frozen=True)
@@ -59,11 +78,11 @@ class Search:
 
     def ties_met(self, new: ShuffleFile, given: tuple[str, dict[str, ShuffleFile]]) -> ShuffleFile | None:
         """Those of the documents that have one of the `new` keys."""
-        wanted = self.load(new)
+        wanted = load_set(self.scratch.folder, new)
 
         def met(shard: str, keys: ShuffleFile) -> Iterator[Hashes]:
             batches = read_chunk(self.scratch.folder, keys, [DOC, self.by])
-            docs = np.concatenate([b[DOC].to_numpy()[among(hashed(b[self.by]), wanted)] for b in batches])
+            docs = np.concatenate([b[DOC].to_numpy()[wanted.has(hashed(b[self.by]))] for b in batches])
             if len(docs):
                 ties = self.ties(shard)
                 yield ties[TIE].to_numpy()[np.isin(ties[DOC].to_numpy(), docs)]
@@ -74,11 +93,11 @@ class Search:
         self, ties: ShuffleFile, given: tuple[str, dict[str, ShuffleFile]]
     ) -> tuple[ShuffleFile | None, list[str]]:
         """The keys of the documents that have one of the `ties`, and the shards that hold any."""
-        wanted, shards = self.load(ties), []
+        wanted, shards = load_set(self.scratch.folder, ties), []
 
         def tied(shard: str, keys: ShuffleFile) -> Iterator[pa.RecordBatch]:
             stored = self.ties(shard)
-            if len(docs := stored[DOC].to_numpy()[among(stored[TIE].to_numpy(), wanted)]):
+            if len(docs := stored[DOC].to_numpy()[wanted.has(stored[TIE].to_numpy())]):
                 shards.append(shard)
                 for batch in read_chunk(self.scratch.folder, keys):
                     yield batch.filter(np.isin(batch[DOC].to_numpy(), docs))
@@ -91,23 +110,18 @@ class Search:
 
     def own_ties(self, keys: ShuffleFile, *, by_key: bool) -> pa.Table:
         """For each document that has keys: the hash of its one key, or else a tie to itself alone."""
-        names = [DOC, self.by] if by_key else [DOC]
-        if not keys.rows:
-            return TIES.empty_table()
-        rows = pa.Table.from_batches(read_chunk(self.scratch.folder, keys, names))
-        docs, first = np.unique(rows[DOC].to_numpy(), return_index=True)
-        if by_key and len(docs) < len(rows):
+        names, ties = [DOC, self.by] if by_key else [DOC], [TIES.empty_table()]
+        for batch in read_chunk(self.scratch.folder, keys, names) if keys.rows else ():
+            docs = batch[DOC] if by_key else batch[DOC].unique()
+            ties.append(pa.table([docs, hashed(batch[self.by] if by_key else docs)], TIES))
+        every = pa.concat_tables(ties)
+        if by_key and len(every[DOC].unique()) < len(every):
             raise ValueError("affected() needs one key row for each document, or a settle() after it")
-        return pa.table([docs, hashed(rows[names[-1]].take(first))], TIES)
-
-    def load(self, file: ShuffleFile | None) -> Hashes:
-        if file is None:
-            return np.empty(0, np.uint64)
-        (batch,) = read_chunk(self.scratch.folder, file)
-        return np.asarray(batch[TIE])
+        return every
 
     def _write(self, name: str, parts: Iterable[Hashes]) -> ShuffleFile | None:
-        values = np.sort(np.concatenate([np.empty(0, np.uint64), *parts]))
+        values = np.concatenate([np.empty(0, np.uint64), *parts])
+        values.sort()
         is_first = np.ones(len(values), bool)
         is_first[1:] = values[1:] != values[:-1]
         return self.scratch.write(name, [pa.record_batch({TIE: values[is_first]})])

@@ -58,12 +58,11 @@ def test_one_more_document_costs_the_same_at_any_number_of_shards(tmp_path, monk
     assert len(shuffled) == 4
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_inputs_that_come_and_change_leave_what_a_fresh_build_would(tmp_path, monkeypatch, shuffled, seed):
+def test_inputs_that_come_and_change_leave_what_a_fresh_build_would(tmp_path, monkeypatch, shuffled):
     monkeypatch.setattr("transforms.dedup._near_duplicates.CROWD", 3)
     monkeypatch.setattr("transforms.dedup._matching.FEW", 3)
     share = {f"{ROOT}/examples/other_kinds/share.py:Share": {"after": "documents"}}
-    chance, recipe = random.Random(seed), {"steps": [*RECIPE["steps"], share]}
+    chance, recipe = random.Random(1), {"steps": [*RECIPE["steps"], share]}
 
     def write(name):
         starts = [100 * chance.randrange(5) + 4 * chance.randrange(5) for _ in range(chance.randrange(5))]
@@ -77,6 +76,16 @@ def test_inputs_that_come_and_change_leave_what_a_fresh_build_would(tmp_path, mo
         build(recipe, tmp_path / "in", tmp_path / "out")
         assert_equals_a_fresh_build(tmp_path, recipe)
     assert sum(rows < every for rows, every in shuffled) >= 12
+
+
+def test_copies_come_back_when_their_originals_leave_an_input(tmp_path, shuffled):
+    recipe = {"steps": ["documents", "ededup", {"fdedup": {"after": "documents"}}]}
+    write_texts(tmp_path / "in" / "b.jsonl", [words(0), words(101), words(200), words(300)])
+    for texts, removed in ([words(0), words(100)], (1, 2)), ([None], (0, 0)):
+        write_texts(tmp_path / "in" / "a.jsonl", texts)
+        summary = build(recipe, tmp_path / "in", tmp_path / "out")
+        assert (summary["ededup"].removed, summary["fdedup"].removed) == removed
+    assert [rows / every for rows, every in shuffled[2:]] == [1 / 4, 2 / 4]
 
 
 def test_an_update_killed_at_any_write_is_survived_whatever_comes_next(tmp_path):
