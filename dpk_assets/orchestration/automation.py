@@ -35,17 +35,20 @@ class Automation:
         # Looking takes no lock, so that an idle sensor never turns a `dpk run` away.
         try:
             with self.layout.bound.open(writer=False) as build:
-                changes, hold = build.changes(origin), other_recipe(build)
+                changes, hold, unread = build.changes(origin), other_recipe(build), _unread(build, origin)
         except UsageError as error:
             return dg.SkipReason(str(error))
         found = islice(zip_longest(changes.sources, changes.changed.values()), MOST_CHANGES_PER_TICK)
         marks = {source: digest([source, info])[:10] for source, info in found}
         settled = {source for source, mark in marks.items() if mark in earlier}
-        taken_in = self._taken_in_by_hand(instance, origin)
+        # Each of these calls for one run.
+        taken_in = self._taken_in_by_hand(instance, origin) | unread
 
         def take_in(build: Build) -> Tick:
+            tick = self._take_in(instance, build, origin, settled)
+            taken_in.update(_unread(build, origin))
             earlier.update(taken_in)  # Not before now, since a busy output must be tried again.
-            return self._take_in(instance, build, origin, settled)
+            return tick
 
         tick: Tick = dg.SkipReason(hold or (SETTLING if marks else "No input has changed."))
         if not hold and (settled or taken_in - earlier):
@@ -146,6 +149,12 @@ class Automation:
                 return tick(build)
         except UsageError as error:
             return dg.SkipReason(str(error))
+
+
+def _unread(build: Build, origin: str) -> set[str]:
+    """A mark of the inputs that were given shards and never read, as when a tick or a run was killed."""
+    stamps = {path: r.stamp for path, r in build.catalog.inputs_of(origin).items() if not r.sha256}
+    return {digest(stamps)[:10]} if stamps else set()
 
 
 def _request(

@@ -3,8 +3,11 @@
 import dagster as dg
 
 from dpk_assets.history.journal import RunNote
+from dpk_assets.orchestration.activity import is_idle
 from dpk_assets.orchestration.definitions import definitions
 from dpk_assets.orchestration.layout import Layout, build_job
+from dpk_assets.orchestration.mirror import Mirror
+from dpk_assets.orchestration.partitions import sync_partitions
 from dpk_assets.orchestration.replay import Replay
 from dpk_assets.orchestration.status import show
 from dpk_assets.recipe.bound import BoundRecipe
@@ -26,4 +29,5 @@ def materialize_in(instance: dg.DagsterInstance, bound: BoundRecipe, until: str 
         try:
             return bring_up_to_date(build, steps, enter)
         finally:
-            show(instance, layout, build, replay, notes)
+            sync_partitions(instance, layout, build, retire=is_idle(instance, layout))
+            show(Mirror(instance, layout, build), replay, notes)

@@ -19,12 +19,14 @@ from dpk_assets.orchestration.layout import Layout
 from dpk_assets.orchestration.states import AssetState, States
 from dpk_assets.orchestration.survey import Survey
 from resources.build import Build
+from resources.digests import digest
 from resources.store.manifest import WHOLE
 
 DATA_VERSION_TAG, VERSION_TAG = "dagster/data_version", "dpk/version"
 NEVER = 2**31 - 1
 """An event that no other comes after."""
 _MATERIALIZATION = dg.DagsterEventType.ASSET_MATERIALIZATION
+_Status = dg.AssetPartitionStatus
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,16 @@ class Credit:
 
 
 Credits = Mapping[tuple[dg.AssetKey, str], Credit]
+
+
+@dataclass(frozen=True)
+class _Recorded:
+    """What Dagster has of an asset, by shard."""
+
+    statuses: Mapping[str, dg.AssetPartitionStatus | None]
+    versions: Mapping[str, str]
+    events: Mapping[str, int]
+    """The number of the last materialization."""
 
 
 class Mirror:
@@ -107,38 +119,44 @@ class Mirror:
         """A stale shard is recorded once, as it was built, and then left for its check to speak of."""
         if not state.versions:
             return []
-        versions, events, failed = (self._by_shard if state.partitions else self._as_a_whole)(state)
-        rebuilt = {shard for shard in owed if events.get(shard, 0) <= owed[shard].last_event_before}
-        return [
-            shard
-            for shard, version in state.versions.items()
-            if shard not in events
-            or (
-                shard not in state.stale
-                and (versions.get(shard) != version or shard in failed or shard in rebuilt)
-            )
-        ]
+        known = self._by_shard(state) if state.partitions else self._as_a_whole(state)
 
-    def _by_shard(self, state: AssetState) -> tuple[Mapping[str, str], Mapping[str, int], Collection[str]]:
-        """The recorded versions, the numbers of their events, and what Dagster shows as failed."""
+        def is_due(shard: str) -> bool:
+            if known.statuses.get(shard) is _Status.IN_PROGRESS:
+                return False  # Its run will report it.
+            if shard not in known.events or shard in state.stale:
+                return shard not in known.events
+            is_rebuilt = shard in owed and known.events[shard] <= owed[shard].last_event_before
+            has_failed = known.statuses.get(shard) is _Status.FAILED
+            return is_rebuilt or has_failed or known.versions.get(shard) != state.versions[shard]
+
+        return [*filter(is_due, state.versions)]
+
+    def _by_shard(self, state: AssetState) -> _Recorded:
         assert state.partitions
         log = self._instance.event_log_storage
-        tags = log.get_latest_tags_by_partition(state.key, _MATERIALIZATION, [DATA_VERSION_TAG])
         statuses = self._instance.get_status_by_partition(state.key, [*state.versions], state.partitions)
-        return (
-            {shard: found[DATA_VERSION_TAG] for shard, found in tags.items()},
-            log.get_latest_storage_id_by_partition(state.key, _MATERIALIZATION),
-            {shard for shard, status in (statuses or {}).items() if status is dg.AssetPartitionStatus.FAILED},
+        tags = log.get_latest_tags_by_partition(state.key, _MATERIALIZATION, [DATA_VERSION_TAG])
+        versions = {shard: found[DATA_VERSION_TAG] for shard, found in tags.items()}
+        return _Recorded(
+            statuses or {}, versions, log.get_latest_storage_id_by_partition(state.key, _MATERIALIZATION)
         )
 
-    def _as_a_whole(self, state: AssetState) -> tuple[Mapping[str, str], Mapping[str, int], Collection[str]]:
-        if not (latest := self._latest(state.key)):
-            return {}, {}, ()
+    def _as_a_whole(self, state: AssetState) -> _Recorded:
         planned = self._instance.event_log_storage.get_latest_planned_materialization_info(state.key)
-        is_later = planned and planned.storage_id > latest.storage_id
+        latest, statuses = self._latest(state.key), {}
+        is_later = planned and planned.storage_id > (latest.storage_id if latest else 0)
         run = self._instance.get_run_by_id(planned.run_id) if planned and is_later else None
-        failed = [WHOLE] if run and run.is_failure else []
-        return {WHOLE: _tags(latest).get(VERSION_TAG, "")}, {WHOLE: latest.storage_id}, failed
+        if run and (run.is_failure or not run.is_finished):
+            statuses = {WHOLE: _Status.FAILED if run.is_failure else _Status.IN_PROGRESS}
+        events = {WHOLE: latest.storage_id} if latest else {}
+        return _Recorded(statuses, {WHOLE: _tags(latest).get(VERSION_TAG, "")}, events)
+
+    def digest(self) -> str:
+        """Of all that there is to show. It asks Dagster nothing, which would take far longer."""
+        assets = [[state.versions, sorted(state.stale)] for state in self.states]
+        findings = [check.find(self.survey, node) for node in self._layout.nodes for check in checks_of(node)]
+        return digest([assets, findings])
 
     def show_checks(self) -> None:
         """Evaluates all, and records those that Dagster has otherwise, or for an older materialization."""

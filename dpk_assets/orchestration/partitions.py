@@ -23,8 +23,10 @@ def sync_partitions(
         registered = dict.fromkeys(instance.get_dynamic_partitions(name))
         if new := [shard for shard in shards if shard not in registered]:
             instance.add_dynamic_partitions(name, new)
-        for key in registered.keys() - shards.keys() if retire else ():
-            instance.delete_dynamic_partition(name, key)
+        if retire and (gone := registered.keys() - shards.keys()):
+            # A build without the lock may be older than the shards that another has just registered.
+            for key in gone - build.store.catalog().shards().keys():
+                instance.delete_dynamic_partition(name, key)
         keys[branch] = list(instance.get_dynamic_partitions(name))
     return keys
 

@@ -107,9 +107,10 @@ class Project:
             with patch.object(dg.ScheduleEvaluationContext, "instance", self.instance):
                 result = schedule.evaluate_tick(dg.build_schedule_context(repository_def=repository))
         else:
-            cursor = None if name == "status" else self.cursors.get(name)  # It would rest.
+            cursor = self.cursors.get(name)
             context = dg.build_sensor_context(self.instance, cursor=cursor, repository_def=repository)
-            result = self.defs.resolve_sensor_def(f"small_{name}").evaluate_tick(context)
+            with patch("dpk_assets.orchestration.status.REST", 0):
+                result = self.defs.resolve_sensor_def(f"small_{name}").evaluate_tick(context)
             self.cursors[name] = result.cursor
         for request in result.run_requests:
             self.defs.resolve_job_def(request.job_name).execute_in_process(

@@ -60,6 +60,13 @@ def test_a_file_that_is_still_growing_waits_while_others_are_taken(project):
     assert "slow.zip" not in rows(project.output, "_removed/code2parquet")["dpk_source"].to_pylist()
 
 
+def test_inputs_that_got_their_shards_but_no_run_are_read_once(project):
+    write_zip(project.input / "c.zip", {"new.py": "new"})
+    project.pipeline.register_shards(project.instance)
+    assert shard_range(project.tick("inputs")) == ("c", "c")
+    assert project.tick("inputs") == "No input has changed."
+
+
 def test_the_schedule_mends_what_is_missing_but_does_not_retry_a_malformed_input(project):
     (project.input / "cut.zip").write_bytes(b"PK\3\4")
     assert shard_range(project.tick("catch_up")) == ("a", "cut")

@@ -2,6 +2,7 @@
 
 import os
 import random
+import shutil
 from collections import Counter
 from contextlib import suppress
 
@@ -9,6 +10,8 @@ import dagster as dg
 import pytest
 
 from dpk_assets import BuildFailed, UsageError
+from dpk_assets.orchestration.layout import Layout
+from dpk_assets.orchestration.partitions import sync_partitions
 from dpk_assets.run import dry_run
 from tests.dpk_assets.orchestration.project import Project, key
 from tests.dpk_assets.orchestration.test_history import RAISES
@@ -43,6 +46,24 @@ def test_runs_of_the_command_line_are_shown_once_with_what_they_built(tmp_path, 
     project.command(until="filter")
     project.tick("status")
     assert (project.red().keys(), project.unsynced()) == ({"profiler"}, {("profiler", None)})
+
+
+def test_a_look_at_the_output_retires_no_shard_that_came_meanwhile(tmp_path, instance):
+    project = Project(tmp_path, instance)
+    project.command()
+    with project.bound.open(writer=False) as older:
+        write_zip(project.input / "c.zip", {"new.py": "new"})
+        project.pipeline.register_shards(instance)
+        sync_partitions(instance, Layout(project.bound), older, retire=True)
+    assert project.shards == ["a", "b", "c"]
+
+
+def test_a_deleted_output_is_not_shown_as_built(tmp_path, instance):
+    project = Project(tmp_path, instance)
+    project.pipeline.materialize(instance=instance)
+    shutil.rmtree(project.output)
+    project.tick("status")
+    assert (project.shards, len(project.red()), project.output.exists()) == ([], 5, False)
 
 
 def test_materialize_logs_to_the_instance_that_it_is_given(tmp_path, instance):
