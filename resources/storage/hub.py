@@ -17,10 +17,10 @@ READ_BYTES = 8 << 20
 
 
 def check_pinned(location: str) -> None:
-    if not re.fullmatch(r"hf://(datasets/)?[\w.-]+/[\w.-]+@[^/]+(/.*)?", location):
+    if not re.fullmatch(r"hf://(datasets/)?[\w.-]+/[\w.-]+@(?!main(/|$))[^/]+(/.*)?", location):
         raise UsageError(
-            f"{location} must look like hf://datasets/OWNER/NAME@REVISION/PATH. The revision, best a "
-            "commit's hash, keeps the dataset from changing under a run."
+            f"{location} must look like hf://datasets/OWNER/NAME@REVISION/PATH. The revision is a commit's "
+            "hash or a tag, not `main`, so that the dataset cannot change under a run."
         )
 
 

@@ -27,8 +27,9 @@ def test_a_file_at_a_revision_is_read_once(pinned, path, tmp_path):
 
 
 def test_what_cannot_work_is_refused(pinned, tmp_path):
-    with pytest.raises(UsageError, match="OWNER/NAME@REVISION"):
-        build("documents", "hf://datasets/owner/name", tmp_path / "out")
+    for moving in ("hf://datasets/owner/name", "hf://datasets/owner/name@main/data"):
+        with pytest.raises(UsageError, match="OWNER/NAME@REVISION"):
+            build("documents", moving, tmp_path / "out")
     with pytest.raises(UsageError, match=r"absent\.jsonl does not exist"):
         build("documents", f"{pinned}/absent.jsonl", tmp_path / "out")
     write_texts(tmp_path / "in/a.jsonl", ["text"])
