@@ -67,8 +67,9 @@ class CodeRules(Filter):
         return [limit for limit in limits if (limit.minimum, limit.maximum) != (None, None)]
 
     def judge(self, batch: pa.Table, context: Context) -> Verdict:
-        frame = pl.DataFrame(batch.select(self.needs()))
-        language = pl.col("programming_language").cast(pl.String).str.to_lowercase().fill_null("")
+        language = pl.col("programming_language")
+        lowered = language.cast(pl.String).str.to_lowercase().fill_null("")
+        frame = pl.DataFrame(batch.select(self.needs())).with_columns(lowered)
 
         def among(names: list[str]) -> pl.Expr:
             return language.is_in([name.lower() for name in names])

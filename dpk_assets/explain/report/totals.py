@@ -84,8 +84,8 @@ def totals(output: Output, ends: list[StepRecord]) -> Totals:
             for name in (name for name in steps if output.results[name][shard].removed):
                 ledger = whole_shard(output.rows(steps[name]).ledger(), [*IDENTITY.names, "reason"], shard)
                 is_merged = pc.equal(ledger["reason"], MERGED)
-                members.append(np.setdiff1d(_documents(output, ledger.filter(is_merged)), survivors))
-                gone[name] = np.setdiff1d(_documents(output, ledger.filter(pc.invert(is_merged))), survivors)
+                members.append(_without(_documents(output, ledger.filter(is_merged)), survivors))
+                gone[name] = _without(_documents(output, ledger.filter(pc.invert(is_merged))), survivors)
             for name, docs in gone.items():
                 lost[name] = lost.get(name, 0) + by_input(docs)
             kept += by_input(survivors)
@@ -118,5 +118,12 @@ def _documents(output: Output, table: pa.Table) -> Docs:
     return output.ranking.documents(output.ranking.docs(table))
 
 
+def _without(docs: Docs, others: Docs) -> Docs:
+    """`others` are in order."""
+    return _joined([docs[np.searchsorted(others, docs) == np.searchsorted(others, docs, "right")]])
+
+
 def _joined(parts: list[Docs]) -> Docs:
-    return np.unique(np.concatenate([np.empty(0, np.int64), *parts]))
+    """They are nearly in order, and then this is much faster than `np.unique`."""
+    docs = np.sort(np.concatenate([np.empty(0, np.int64), *parts]), kind="stable")
+    return docs[np.diff(docs, prepend=-1) != 0]

@@ -1,7 +1,9 @@
 """One pass over the documents that met a step, for all of its limits."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -16,9 +18,10 @@ from dpk_assets.explain.report.limits.tally import Tally
 from dpk_assets.explain.report.tokens import TOKENS, Sizer, Sizes, text_sizes
 from resources.graph.record import StepRecord
 from transforms.base import BatchTransform, Transform
-from transforms.columns import IDENTITY
+from transforms.columns import IDENTITY, identity_of
 from transforms.errors import UsageError
 
+BATCHES_AT_ONCE = 8
 MOST_REJUDGED, MOST_REJUDGED_BYTES = 5000, 10_000_000
 """For each limit, where judging reads the text."""
 OPEN_ENDED = ("jaccard_similarity", "cosine_similarity")
@@ -78,7 +81,7 @@ def _survey(
             examiner.sampled_share = _sampled_share(output, step, limit)
         examiners.append(examiner)
     tallies, kept, sizer = [*map(Tally, limits)], np.zeros(4, np.int64), Sizer(output, step)
-    for met, sizes in _batches(output, step, sizer, {name for limit in limits for name in limit.measures}):
+    for met, sizes in _batches(output, step, sizer, judge):
         rest = sizes.rest[met.is_kept]
         kept += len(rest), sizes.tokens[met.is_kept].sum(), rest.sum(), np.abs(rest).sum()
         for examiner, tally in zip(examiners, tallies, strict=True):
@@ -98,26 +101,47 @@ def _sampled_share(output: Output, step: StepRecord, limit: Limit) -> float:
     return 1 / max(1, documents / MOST_REJUDGED, size / MOST_REJUDGED_BYTES)
 
 
-def _batches(
-    output: Output, step: StepRecord, sizer: Sizer, measures: set[str]
-) -> Iterator[tuple[Met, Sizes]]:
-    arriving, kept = output.rows(output.steps[str(step.parent)]), output.rows(step)
-    wanted = measures | {each.measure for each in step.thresholds}
-    own = [name for name in step.adds if name in wanted and is_numeric(kept.schema, name)]
-    text = step.options["text_column"]
+def _read_columns(step: StepRecord, judge: Transform | None, schema: pa.Schema) -> list[str]:
+    """Those that the step names. The text is the largest, and is left out where judging needs none."""
+    if getattr(judge, "rejudges", None) == "removed":
+        return [name for name in schema.names if name not in step.adds]
+    named = json.dumps(step.options | {"text_column": None}, ensure_ascii=False).lower()
+    wanted = {*identity_of(schema), TOKENS, *(judge.needs() if judge else ())}
+    # SQL doubles a quote in a name, and JSON escapes it.
+    wanted |= {name for name in schema.names if not name.isidentifier()}
+    wanted |= {each.measure for each in step.thresholds}
     # A column that the step replaces says nothing of its measure.
-    columns = [name for name in arriving.schema.names if name not in wanted.intersection(step.adds)]
+    return [n for n in schema.names if (n in wanted or n.lower() in named) and n not in step.adds]
+
+
+def _batches(
+    output: Output, step: StepRecord, sizer: Sizer, judge: Transform | None
+) -> Iterator[tuple[Met, Sizes]]:
+    """Larger than a run's, since each is judged again for every limit."""
+    arriving, kept, text = (
+        output.rows(output.steps[str(step.parent)]),
+        output.rows(step),
+        step.options["text_column"],
+    )
+    measures = {each.measure for each in step.thresholds}
+    own = [name for name in step.adds if name in measures and is_numeric(kept.schema, name)]
+    columns, texts = _read_columns(step, judge, arriving.schema), [text] * arriving.has_text(text)
     for shard, manifest in output.results[step.name].items():
         rewritten = [text] if manifest.stats.get("changed") and kept.has_text(text) else []
         ledger = whole_shard(kept.ledger(), [*IDENTITY.names, "reason", "measure", "value"], shard)
         measured = whole_shard(kept, [*IDENTITY.names, *own, *rewritten], shard)
         tables = [(pa.array(output.ranking.docs(table)), table) for table in (ledger, measured)]
-        for rows in arriving.batches(columns, [shard]):
+        for rows in _gathered(arriving.batches([*columns, *texts], [shard])):
             docs = output.ranking.docs(rows)
             fates, values = (table.take(pc.index_in(docs, known)) for known, table in tables)
-            met = Met(rows, docs, docs >> output.ranking.packing.chunk_bits, fates, values)
-            if arriving.has_text(text):
-                texts = pc.if_else(met.is_kept, values[text], rows[text]) if rewritten else rows[text]
-                yield met, sizer.sizes(shard, docs, texts)
+            met = Met(rows.select(columns), docs, docs >> output.ranking.packing.chunk_bits, fates, values)
+            if texts:
+                left = pc.if_else(met.is_kept, values[text], rows[text]) if rewritten else rows[text]
+                yield met, sizer.sizes(shard, docs, left)
             else:
                 yield met, Sizes(np.nan_to_num(numbers(met.column(TOKENS))).astype(np.int64), docs * 0)
+
+
+def _gathered(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    for first in batches:
+        yield pa.concat_tables([first, *islice(batches, BATCHES_AT_ONCE - 1)])
