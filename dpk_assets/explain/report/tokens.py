@@ -20,6 +20,8 @@ from transforms.merging import MEMBERS
 TOKENS, CHARACTERS = "token_count", "document_length"
 OUTLYING_SHARE = 0.025
 """Of the tokenized text, at either end of its tokens per byte."""
+LEAST_ERROR = 1 / 3
+"""Kept documents may all be alike, which says little about those that a rule told apart from them."""
 
 
 def final_tokens(output: Output) -> StepRecord | None:
@@ -128,7 +130,7 @@ class Sizer:
             rates, [OUTLYING_SHARE, 1 - OUTLYING_SHARE], weights=weights, method="inverted_cdf"
         )
         usual = float(np.average(rates, weights=weights))
-        return Yield("token", usual, float(np.abs(ends - usual).max()) + 0.001)
+        return Yield("token", usual, max(float(np.abs(ends - usual).max()), LEAST_ERROR * usual))
 
 
 def text_sizes(texts: pa.Array | pa.ChunkedArray) -> Docs:

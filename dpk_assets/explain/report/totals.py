@@ -126,4 +126,4 @@ def _without(docs: Docs, others: Docs) -> Docs:
 def _joined(parts: list[Docs]) -> Docs:
     """They are nearly in order, and then this is much faster than `np.unique`."""
     docs = np.sort(np.concatenate([np.empty(0, np.int64), *parts]), kind="stable")
-    return docs[np.diff(docs, prepend=-1) != 0]
+    return np.asarray(docs[np.diff(docs, prepend=-1) != 0])
