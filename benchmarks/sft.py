@@ -1,4 +1,4 @@
-"""The `sft` recipe against `datasets.map` with `apply_chat_template`, from JSON Lines to ids on disk.
+"""The `sft` recipe against `datasets.map` with `apply_chat_template`, from JSON Lines to ids and labels.
 
 Run `python -m benchmarks.sft` in the main environment. The other side runs in that of `make test-torch`.
 """
@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from benchmarks.measure import MB, BenchmarkError, measure, measure_run, scratch
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-TOKENS_ONLY = "extends: sft\nwithout: [pii_redactor, decontaminate, chat_split, ededup, fdedup]\n"
+TOKENS_ONLY = "extends: sft\nwithout: [pii_redactor, decontaminate, chat_split, chat_texts, ededup, fdedup]\n"
 # In batches, which is its quickest form. Labels need a template that marks the answers, as TRL's does.
 WITH_DATASETS = """
 import sys
@@ -23,12 +23,9 @@ from importlib.metadata import distribution
 import datasets
 from transformers import AutoTokenizer
 
-model, source, cache, work = sys.argv[1:]
+model, source, cache = sys.argv[1:]
 tokenizer = AutoTokenizer.from_pretrained(model)
 marked = distribution("trl").locate_file("trl/chat_templates/smollm2_training.jinja").read_text()
-
-def ids(batch):
-    return {"input_ids": tokenizer.apply_chat_template(batch["messages"], return_dict=False)}
 
 def labels(batch):
     found = tokenizer.apply_chat_template(
@@ -39,7 +36,7 @@ def labels(batch):
     return {"input_ids": found["input_ids"], "labels": labels}
 
 rows = datasets.Dataset.from_json(source, cache_dir=cache)
-rows.map(globals()[work], batched=True, remove_columns=["messages"], cache_file_name=f"{cache}/result.arrow")
+rows.map(labels, batched=True, remove_columns=["messages"], cache_file_name=f"{cache}/result.arrow")
 """
 
 
@@ -83,12 +80,9 @@ def main() -> None:
                 cost, _ = measure_run(steps, source, folder / f"{name} {size}", "--workers", "1")
                 if size > count // 100:  # The first runs fill the caches of models and compiled code.
                     costs[f"{name}, {size}"] = cost
-        for work in ("labels", "ids"):
-            command = [arguments.torch_python, "-c", WITH_DATASETS, MODEL, source, folder / work, work]
-            costs[f"datasets.map to {work}, {count}"], _ = measure(
-                command, {"TOKENIZERS_PARALLELISM": "false"}
-            )
-            check_equal(folder / f"to tokens {count}", folder / work / "result.arrow")
+        command = [arguments.torch_python, "-c", WITH_DATASETS, MODEL, source, folder / "cache"]
+        costs[f"datasets.map, {count}"], _ = measure(command, {"TOKENIZERS_PARALLELISM": "false"})
+        check_equal(folder / f"to tokens {count}", folder / "cache/result.arrow")
         print(f"{source.stat().st_size / MB:.0f} MB of conversations")
     for name, cost in costs.items():
         print(f"{name:32}{cost.cpu_seconds:8.1f} CPU s{cost.peak_bytes / MB:8.0f} MB")

@@ -10,7 +10,6 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from numpy.typing import NDArray
 
 from transforms.chat._lengths import Lengths, with_spec
@@ -64,11 +63,11 @@ class Controls:
 
     def encode(self, texts: Sequence[str]) -> list[Ids]:
         plain = ["" if BREAK in text else text for text in texts]
-        ids = _each(self.lengths.trainers, plain)
+        ids = self.lengths.trainers.encode_each(plain)
         for at, text in enumerate(texts):
             if text is not plain[at] and text:
                 tokenizer, true_ids = self._with_aliases
-                ids[at] = true_ids[_each(tokenizer, [self._aliased(text)])[0]]
+                ids[at] = true_ids[tokenizer.encode_each([self._aliased(text)])[0]]
         return ids
 
     @cached_property
@@ -103,9 +102,3 @@ class Controls:
 
 def _alias(spelling: str) -> str:
     return f"<{placeholder(spelling)}>"
-
-
-def _each(tokenizer: Tokenizer, texts: Sequence[str]) -> list[Ids]:
-    encoded = tokenizer.encode(pa.array(texts, pa.large_string()))
-    values, edges = encoded.values.to_numpy(), encoded.offsets.to_pylist()
-    return [values[start:end] for start, end in pairwise(edges)]

@@ -12,7 +12,6 @@ from transforms.chat._conversations import (
     REPLY_COLUMNS,
 )
 from transforms.chat._dialogues import (
-    FUZZY_TEXT,
     MESSAGES,
     MESSAGES_TYPE,
     REJECTED,
@@ -21,11 +20,11 @@ from transforms.chat._dialogues import (
     UNKNOWN_SHAPE,
     Dialogue,
     Dialogues,
-    shared_turns,
 )
-from transforms.chat._layout import FACTS, TEXT, TYPES
+from transforms.chat._layout import FACTS, TYPES
 from transforms.chat._options import SplitOptions
 from transforms.chat._splits import key, placed
+from transforms.chat._transcripts import SIGNS, written_turns
 from transforms.chat._values import ROWS_AT_ONCE, Row, Unusable, as_text
 from transforms.columns import LINEAGE, SOURCE
 from transforms.errors import UsageError, name_some
@@ -34,12 +33,10 @@ from transforms.splits import MARK, SPLIT
 _ADDS = {
     MESSAGES: MESSAGES_TYPE,
     REJECTED: MESSAGES_TYPE,
-    **dict.fromkeys([TOOLS, TRANSCRIPT, TEXT, FUZZY_TEXT, SPLIT], pa.string()),
+    **dict.fromkeys([TOOLS, TRANSCRIPT, SPLIT], pa.string()),
     FACTS: TYPES[FACTS],
 }
 _RESULT = pa.struct({"reason": pa.string(), "detail": pa.string()} | _ADDS)
-# No letters, which `decontaminate` would take for a part of the text.
-_SIGNS = {"system": "###", "user": ">>>", "assistant": "<<<", "tool": "==="}
 _SHAPES = (
     "The known shapes are `messages` (OpenAI), `conversations` (ShareGPT), `instruction` with `output` "
     "(Alpaca), `prompt` with `completion`, `question` with `answer`, and `chosen` with `rejected`. "
@@ -48,16 +45,13 @@ _SHAPES = (
 _ANSWER_COLUMNS = (*REPLY_COLUMNS, "answer")
 _USUAL = {*PROMPT_COLUMNS, *CONTEXT_COLUMNS, *_ANSWER_COLUMNS, *COMPANION_COLUMNS, *PAIR_COLUMNS, SPLIT}
 GREETING_BYTES = 12
-LEAST_ANSWER_SHARE = 0.25
 
 
 class ChatMessages(SplitOptions):
     """Reads conversations and preference pairs in any usual spelling, and checks them for fine-tuning.
 
     The columns that it reads give way to `messages`, `tools` and, for a pair, `rejected_messages`. For later
-    steps it adds `transcript` (all of the text), `prompt_text` (the user's turns), `fuzzy_text` (all turns
-    but the system's; null where the answers are under a quarter of that, since two questions on one long
-    document are no duplicates), `split` (`train` or `test`) and `prompt_facts`.
+    steps it adds `transcript` (all of the text), `split` (`train` or `test`) and `prompt_facts`.
 
     Ledger reasons: `unknown_shape`, `bad_messages`, `has_pictures`, `roles_out_of_order`, `empty_turn`,
     `no_answer`, `bad_pair`.
@@ -145,37 +139,18 @@ class ChatMessages(SplitOptions):
 
     def _columns(self, dialogue: Dialogue, row: Row) -> Row:
         messages, tools = dialogue.messages, as_text(dialogue.tools) or None
-        turns = [*map(_written, messages)]
-        answered = sum(len(text) for text in turns if text[0] == "<")
-        prompt, answer = (xxh3_128_digest(text.encode()) for text in ("\0".join(turns[:-1]), turns[-1]))
-        if dialogue.rejected:
-            shared = shared_turns(messages, dialogue.rejected)
-            rejected = [*map(_written, dialogue.rejected[shared:])]
-            answered = min(sum(map(len, side)) for side in (turns[shared:], rejected))
-            turns += ["---", *rejected]
-        spoken = "\n\n".join(turns[messages[0]["role"] == "system" :])
-        asked = [message["content"] for message in messages if message["role"] == "user"]
-        question = _opening(asked)
+        turns, last = written_turns(messages, dialogue.rejected), len(messages) - 1
+        prompt, answer = (xxh3_128_digest(text.encode()) for text in ("\0".join(turns[:last]), turns[last]))
+        question = _opening([message["content"] for message in messages if message["role"] == "user"])
         marked, rank, side = placed(self, int.from_bytes(question[:8]) >> 11, row.get(SPLIT), row[SOURCE])
         return {
             MESSAGES: messages,
             REJECTED: dialogue.rejected,
             TOOLS: tools,
-            TRANSCRIPT: "\n\n".join([*turns, f"{_SIGNS['system']} {tools}"] if tools else turns),
-            TEXT: "\n\n".join(asked),
-            FUZZY_TEXT: spoken if answered >= LEAST_ANSWER_SHARE * len(spoken) else None,
+            TRANSCRIPT: "\n\n".join([*turns, f"{SIGNS['system']} {tools}"] if tools else turns),
             SPLIT: side,
             FACTS: {"marked": marked, "draw": rank, "question": question, "prompt": prompt, "answer": answer},
         }
-
-
-def _written(message: Row) -> str:
-    text = message["content"]
-    if len(message) > 2:
-        calls = [" ".join(call["function"].values()) for call in message.get("tool_calls", ())]
-        unweighted = "(0)" * ("weight" in message)
-        text = "\n".join(filter(None, [message.get("reasoning_content"), text, *calls, unweighted]))
-    return f"{_SIGNS[message['role']]} {text}"
 
 
 def _opening(asked: list[str]) -> bytes:

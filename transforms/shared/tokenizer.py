@@ -67,6 +67,16 @@ class Tokenizer:
                 ids.append(_joined_ids(encodings))
         return pa.ListArray.from_arrays(pa.array(np.cumsum(counts), pa.int32()), np.concatenate(ids))
 
+    def encode_each(self, texts: Iterable[str]) -> list[Ids]:
+        """As `encode`, for texts that are not in Arrow and need not go there."""
+        ids = []
+        for group in _in_groups(texts):
+            if len(group[0]) > 2 * PIECE:
+                ids.append(np.concatenate([*self._encode_long(group[0])]))
+            else:
+                ids += map(_own_ids, self._encodings(group, self.add_special_tokens))
+        return ids
+
     def encode_in_pieces(self, text: str, cuts: Iterable[int]) -> Iterator[tuple[int, Ids]]:
         """The bare ids of one text, cut at the first end of a token from each of `cuts` on.
 
@@ -229,10 +239,14 @@ class Tokenizer:
 
 
 def _groups(texts: pa.Array | pa.ChunkedArray) -> Iterator[list[str]]:
+    return _in_groups(texts.fill_null("").to_numpy(zero_copy_only=False))
+
+
+def _in_groups(texts: Iterable[str]) -> Iterator[list[str]]:
     """Consecutive texts, at most two pieces' worth at a time; a longer text comes alone."""
     group: list[str] = []
     size = 0
-    for text in texts.fill_null("").to_numpy(zero_copy_only=False):
+    for text in texts:
         if group and size + len(text) > 2 * PIECE:
             yield group
             group, size = [], 0
@@ -240,6 +254,12 @@ def _groups(texts: pa.Array | pa.ChunkedArray) -> Iterator[list[str]]:
         size += len(text)
     if group:
         yield group
+
+
+def _own_ids(encoding: Any) -> Ids:
+    if len(encoding) and hasattr(type(encoding), "ids_dlpack"):
+        return np.from_dlpack(encoding.ids_dlpack)
+    return np.array(encoding.ids, np.int64)
 
 
 def _joined_ids(encodings: list[Any]) -> Ids:

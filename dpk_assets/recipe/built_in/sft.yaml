@@ -10,6 +10,7 @@ steps:
   - decontaminate
   # Before dedup, which would keep the training copy of a test conversation.
   - chat_split: {column: split}
+  - chat_texts
   - ededup
   - fdedup: {text_column: fuzzy_text, jaccard_similarity_threshold: 0.85, prefer: [split = test]}
   - chat_tokens: {tokenizer: HuggingFaceTB/SmolLM2-135M-Instruct}
