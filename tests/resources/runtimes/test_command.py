@@ -86,15 +86,16 @@ def test_it_stays_on_loopback_and_leaves_no_process_when_stopped(runtime, how, t
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("runtime", "launcher"), [("ray", "raylet"), ("spark", "java")])
-def test_a_run_that_dagster_dev_launches(runtime, launcher, tmp_path):
+def test_a_run_that_dagster_dev_launches_on_s3(runtime, launcher, bucket, tmp_path):
     write_texts(tmp_path / "in/a.jsonl", ["one", "one", "two"])
     recipe = tmp_path / "own.yaml"
     recipe.write_text(json.dumps({"name": "own", "steps": ["documents", "ededup", f"{PROBES}:Model"]}))
-    folders = {"DPK_INPUT": tmp_path / "in", "DPK_OUTPUT": tmp_path / "out"}
+    folders = {"DPK_INPUT": bucket.upload(tmp_path / "in", "in"), "DPK_OUTPUT": f"{bucket.url}/out"}
     with dagster_dev(tmp_path, DPK_RECIPE=recipe, DPK_RUNTIME=runtime, DPK_WORKERS=1, **folders) as ui:
         ui.wait_for("own_build")
+        assert ui.up_to_date("own/model")[0] == "SUCCEEDED"
 
-    found = rows(tmp_path / "out", "model").to_pydict()
+    found = rows(bucket.download("out", tmp_path / "out"), "model").to_pydict()
     assert found["contents"] == ["one", "two"]
     assert launcher in found["launcher"][0].split()
 
