@@ -5,6 +5,7 @@ import pytest
 from dpk_assets.orchestration.holds import pending_work
 from tests.dpk_assets.orchestration.project import Project
 from tests.pipeline_kit import rows, write_texts, write_zip, zip_bytes
+from tests.resources.runtimes.test_each_runtime import INPUTS, OPTIONS
 
 pytestmark = pytest.mark.slow
 TWO_INPUTS = {
@@ -143,3 +144,16 @@ def test_each_input_has_its_sensors_and_its_shards_and_leaves_the_other_branch_a
     project.tick("catch_up")
     assert len(rows(project.output, "union")) == 4
     assert (project.red(), project.unsynced()) == ({}, set())
+
+
+@pytest.mark.parametrize(("recipe", "prefixes"), [("mix", ["code_", "web_"]), ("sft", [""])])
+def test_the_sensors_build_a_built_in_recipe(recipe, prefixes, tmp_path, instance):
+    project = Project(tmp_path, instance, recipe)
+    project.options = OPTIONS[recipe] | {"name": "small"}
+    project.input.mkdir()
+    INPUTS[recipe](project.input)
+    for prefix in prefixes:
+        project.follow_a_change(prefix)
+    graph = project.defs.resolve_asset_graph()
+    assert set(instance.get_asset_keys()) == graph.materializable_asset_keys
+    assert (project.red(), project.tick("catch_up")) == ({}, "Everything is up to date.")
