@@ -1,4 +1,4 @@
-"""The manual's commands, code and links. The tutorial's are in test_own_transform.py."""
+"""The manual's commands, code and links. The two tutorials have tests of their own."""
 
 import json
 import os
@@ -42,14 +42,14 @@ def commands(page):
 
 
 def runs():
-    pages = [page for page in PAGES if page.name != "your-own-transform.md"]
+    pages = [page for page in PAGES if page.name not in ("tutorial.md", "your-own-transform.md")]
     return sorted({line for page in pages for line in commands(page) if line.startswith("dpk run")})
 
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     """The inputs that the pages speak of."""
-    write_zip(tmp_path / "repos" / "repo.zip", {"setup.py": "from setuptools import setup\n\nsetup()\n"})
+    write_zip(tmp_path / "repos" / "repo.zip", {"main.py": "import os\n\nprint(os.getcwd())\n"})
     records = {
         "corpus": json.dumps({"text": prose(1)[0]}),
         "released": '{"text": "An earlier release."}',
@@ -65,6 +65,7 @@ def folder(tmp_path, monkeypatch):
     (tmp_path / "crawl").mkdir()
     (tmp_path / "crawl/a.warc").write_bytes(article(0))
     (tmp_path / "blocked.txt").write_text("example.com")
+    (tmp_path / "notes.yaml").write_text(blocks("docs/recipes.md", "yaml")[0])
     monkeypatch.chdir(tmp_path)
     return tmp_path
 
@@ -122,6 +123,24 @@ def test_each_run_is_a_valid_call_and_local_ones_work(folder, command):
     if not flags.runtime and flags.recipe != "image_text" and "Qwen" not in command:
         summary = run_with_a_local_model(flags)
         assert (summary.steps[0].rows_out, summary.errors) == (1, [])
+
+
+@pytest.mark.parametrize("recipe", ["code", "web", "sft"])
+def test_the_readme_says_where_the_results_are(folder, recipe):
+    flags = next(flags for flags in map(flags_of, commands("README.md")) if flags.recipe == recipe)
+    run_with_a_local_model(flags)
+    (row,) = re.findall(rf"^\| \[`{recipe}`.*", (ROOT / "README.md").read_text(), re.MULTILINE)
+    results = re.findall(r"`(\S+/)`", row)
+    assert results and all(any(Path(result).iterdir()) for result in results)
+
+
+@pytest.mark.parametrize("page", ["code-recipe", "web-recipe", "language-recipe", "mixes"])
+def test_each_flag_in_a_table_suits_the_pages_first_command(folder, page):
+    path = ROOT / "docs" / f"{page}.md"
+    additions = re.findall(r"^\|.*\| `(--set .*?)`", path.read_text(), re.MULTILINE)
+    assert additions
+    for addition in additions:
+        flags_of(f"{commands(path)[0]} {addition}").bind()
 
 
 @pytest.mark.parametrize("page", ["docs/recipes.md", "docs/training.md"])
