@@ -147,10 +147,13 @@ def _top_reasons(step: StepSummary) -> str:
 
 
 def _results(bound: BoundRecipe, summary: Summary) -> Iterator[str]:
-    """Where the steps that end a branch left their files, and what an export was made from."""
+    """Where the steps that end a branch left their files, the finished text, and what was exported."""
     ran = [step for step in bound.steps if step.name in {done.name for done in summary.steps}]
     for step in ran:
-        if not any(step.name in later.shape.readers.values() and later.gives_documents for later in ran):
+        readers = (
+            later for later in ran if step.name in later.shape.readers.values() and later.gives_documents
+        )
+        if all(later.reference.name == "tokenization" for later in readers):
             elsewhere = step.transform.destination()
             inside = export_folder(step.name) if step.is_export else step.name
             yield _short(elsewhere or f"{bound.output}/{inside}") + "/"

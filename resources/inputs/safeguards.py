@@ -18,7 +18,7 @@ MOST_FILES_COMPARED = 20
 def refuse_dropped_steps(dropped: Collection[str]) -> None:
     if dropped:
         raise UsageError(
-            f"The output holds steps that this recipe lacks, so the run would delete: "
+            f"The output holds steps that this recipe, with these options, lacks. The run would delete: "
             f"{name_some(dropped, 30)}. {WAY_OUT}"
         )
 

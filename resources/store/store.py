@@ -50,7 +50,7 @@ class Store:
         if found and pipeline not in (None, found.pipeline):
             raise UsageError(
                 f"{self.folder.url} belongs to the pipeline '{found.pipeline}', not '{pipeline}'. "
-                "Choose another output folder."
+                f"Choose another output folder, or put `name: {found.pipeline}` into the recipe."
             )
         return found is not None
 

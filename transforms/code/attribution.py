@@ -37,7 +37,8 @@ class Attribution(CorpusExport):
 
             def listed() -> Iterator[dict[str, Any]]:
                 for batch in asset.batches(columns):
-                    for row in batch.to_pylist():
+                    # Below a union, the documents of other branches have no class.
+                    for row in batch.filter(batch["license_class"].is_valid()).to_pylist():
                         lines.write(json.dumps(row, ensure_ascii=False) + "\n")
                         yield row
 

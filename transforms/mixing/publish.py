@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 from pydantic import ByteSize, Field
 
 from transforms.base import Context
+from transforms.code.attribution import Attribution
 from transforms.columns import SOURCE, is_list, is_text
 from transforms.errors import UsageError
 from transforms.export import Asset, CorpusExport, Files
@@ -24,7 +25,8 @@ class Publish(CorpusExport):
     """Writes a folder to upload to the Hugging Face Hub: `data/<split>-00000-of-00003.parquet`, and a card.
 
     A split's files are equally large, and hold its documents in corpus order. The card, `README.md`, gives
-    the licences, the languages, the steps and their counts, and how much has no known licence.
+    the licences, the languages, the steps and their counts, and how much has no known licence. Below
+    `license_select`, the folder also gets the files of `attribution`.
     """
 
     for_trainer = True
@@ -81,7 +83,10 @@ class Publish(CorpusExport):
                 path = files.create(f"data/{side}-{number:05d}-of-{count:05d}.parquet")
                 write_file(path, schema, (table for _, table in tables))
             context.count(f"documents_{side}", rows)
-        if left_out := [n for n in CREDITS if n in _license_holder(asset).schema.names and n not in names]:
+        licensed, attribution = _license_holder(asset), Attribution()
+        if set(attribution.needs()) <= set(licensed.schema.names):
+            attribution.write(licensed, files, context)
+        elif left_out := [name for name in CREDITS if name in licensed.schema.names and name not in names]:
             context.note(f"The export lacks {', '.join(left_out)}. Most licences ask for that credit.")
         text = card(self.name, self.license, self.description, schema, contents, asset.steps())
         files.create("README.md").write_text(text, "utf-8")

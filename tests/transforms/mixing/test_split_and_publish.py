@@ -9,7 +9,7 @@ import yaml
 
 from dpk_assets import UsageError
 from dpk_assets.recipe.loading import load_recipe
-from tests.pipeline_kit import build, files_holding, rows, write_texts
+from tests.pipeline_kit import build, files_holding, rows, write_texts, write_zip
 from tests.transforms.mixing.mixing_kit import TOKENIZER, mixing, write_prose
 
 SPLIT = {"split": {"validation": 0.1, "test": 0.2}}
@@ -216,3 +216,22 @@ def test_a_users_own_step_called_split_leaves_megatron_in_place():
     recipe = {"extends": "language", "steps": [{"noop": {"as": "split", "before": "tokenization"}}]}
     found = parents(recipe, **{"split.num_cpus": 2})
     assert "megatron" in found and "shuffle" not in found
+
+
+def test_published_code_comes_with_its_notices(tmp_path):
+    notice = "# Copyright 2020 The Lamp Authors\n# SPDX-License-Identifier: MIT\n"
+    write_zip(tmp_path / "a/lamp.zip", {"lamp.py": f"{notice}\ndef light(): ...\n"})
+    write_prose(tmp_path / "b/pages.jsonl", 2, 5)
+    steps = [
+        {"code2parquet": {"input": "a"}},
+        "license_select",
+        "header_cleanser",
+        {"documents": {"input": "b"}},
+        {"union": {"after": ["header_cleanser", "documents"]}},
+        {"publish": {"columns": ["contents"]}},
+    ]
+    build({"inputs": {"a": None, "b": None}, "steps": steps}, tmp_path, tmp_path / "out")
+    folder = tmp_path / "out/export/publish"
+    assert files_holding(folder, "The Lamp Authors") == ["NOTICE.txt", "attribution.jsonl"]
+    assert "Permission is hereby granted" in (folder / "NOTICE.txt").read_text()
+    assert files_holding(folder, "pages.jsonl") == []
