@@ -14,6 +14,7 @@ from transforms.chat._split_files import write_splits
 from transforms.columns import IDENTITY, is_list
 from transforms.errors import UsageError
 from transforms.export import Asset, CorpusExport, Files
+from transforms.splits import refuse_splits
 
 SPLITS = ("train", "test")
 OPTIONAL = ("images", TOOLS, WITH_CALLS)
@@ -52,6 +53,7 @@ class Verl(CorpusExport):
     def check_columns(self, schema: pa.Schema) -> None:
         if not {*VERL_COLUMNS, *OPTIONAL, FACTS, SPLIT} <= set(schema.names):
             raise UsageError("it reads what the step `chat_prompts` writes. Put that step before it.")
+        refuse_splits(schema, "Hold prompts out with `chat_prompts.test_fraction`.")
         super().check_columns(schema)
 
     def write(self, asset: Asset, files: Files, context: Context) -> None:

@@ -258,7 +258,7 @@ def _in_groups(texts: Iterable[str]) -> Iterator[list[str]]:
 
 def _own_ids(encoding: Any) -> Ids:
     if len(encoding) and hasattr(type(encoding), "ids_dlpack"):
-        return np.from_dlpack(encoding.ids_dlpack)
+        return np.asarray(np.from_dlpack(encoding.ids_dlpack), np.int64)
     return np.array(encoding.ids, np.int64)
 
 

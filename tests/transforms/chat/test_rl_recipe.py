@@ -7,6 +7,7 @@ import pytest
 from dpk_assets import BuildFailed
 from tests.pipeline_kit import build, ledger, rows
 from tests.transforms.chat.chat_kit import BRIEF, Built, picture, sums, verl_row, write_jsonl
+from transforms.errors import UsageError
 
 
 def splits(output):
@@ -161,3 +162,9 @@ def test_columns_that_go_nowhere_are_named(tmp_path):
     built = Built(tmp_path, {}, context_columns=["choices"])
     assert built.questions("train") == {'Which?\n\n["a", "b"]'}
     assert "sees" not in built.notes
+
+
+def test_verl_refuses_the_sides_of_a_split_step(tmp_path):
+    recipe = {"extends": "rl", "steps": [{"split": {"test": 0.5, "before": "verl"}}]}
+    with pytest.raises(UsageError, match=r"held-out documents.*`chat_prompts.test_fraction`"):
+        Built(tmp_path, {"a.jsonl": sums(range(4))}, recipe=recipe)
