@@ -209,7 +209,7 @@ class Build:
     def start_workers(self, stale: Collection[Node]) -> None:
         """They load their libraries side by side, and not each when its first task comes."""
         shards = max(len(self.stale_shards(node).keys() - {WHOLE}) for node in stale)
-        self._workers.start().warm(warm_up, {node.step for node in stale}, shards)
+        self._workers.start().warm(warm_up, [*dict.fromkeys(node.step for node in stale)], shards)
 
     def run(self, node: Node, shards: Collection[str] | None = None) -> dict[Unit, Failure]:
         """Redo what is outdated in these shards of an asset, or in all. Returns what failed."""

@@ -1,5 +1,6 @@
 """`dpk run`."""
 
+import os
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -36,9 +37,9 @@ def run(
     RECIPE is a built-in name (see `dpk list`), a YAML file (ours or Data-Juicer's), or one
     transform's name. Exits 1 if an input is malformed or a step fails, and 2 for a wrong call.
     """
-    if not dry_run and flags["runtime"] in (None, "python"):
-        from resources.runtimes.python import head_start
+    from resources.runtimes.python import head_start, warm_early
 
+    if not dry_run and flags["runtime"] in (None, "python"):
         click.get_current_context().with_resource(head_start("resources.kinds"))
 
     from dpk_assets import display
@@ -47,6 +48,8 @@ def run(
     from dpk_assets.run import dry_run as plan_only
     from dpk_assets.run import materialize
     from dpk_assets.summary import BuildFailed
+    from resources.graph.graph import Graph
+    from resources.tasks.setup import warm_up
 
     bound = replace(PipelineFlags(**flags).bind(), allow_deletion=allow_deletion)
     if fetch:
@@ -56,6 +59,8 @@ def run(
             click.echo(f"Fetching {download}.", err=True)
             download.fetch()
     bound = as_trial(bound, limit) if limit else bound
+    if "://" not in bound.output and not os.path.exists(bound.output):  # Then every step has work.
+        warm_early(warm_up, Graph(bound.steps).until(until))
     failure = None
     if dry_run:
         summary = plan_only(bound, until)

@@ -33,27 +33,17 @@ class _Worker:
         )
         assert self._process.stdin and self._process.stdout
         self._tasks, self._answers = self._process.stdin, self._process.stdout
-        self._answers_owed = 0
 
     def fileno(self) -> int:
         return self._answers.fileno()
 
-    def send(self, function: Callable[[Task], Result], task: Task) -> None:
-        """The next answer is this task's."""
-        # That it has died shows when the answer is read.
-        with suppress(EOFError):
-            while self._answers_owed:
-                self.receive()
-        self.queue(function, task)
-
-    def queue(self, function: Callable[[Task], object], task: Task) -> None:
-        self._answers_owed += 1
+    def send(self, function: Callable[[Task], object], task: Task, *, wants_answer: bool = True) -> None:
+        # That it has died shows when an answer is read.
         with suppress(BrokenPipeError):
-            self._tasks.write(pickle.dumps((function, task)))
+            self._tasks.write(pickle.dumps((function, task, wants_answer)))
             self._tasks.flush()
 
     def receive(self) -> Any:
-        self._answers_owed -= 1
         return pickle.load(self._answers)
 
     def stop(self) -> int:
@@ -73,15 +63,22 @@ def head_start(module: str) -> Iterator[None]:
     """Has the next pool's first worker import `module` at once, while this process loads its own."""
     _early.append(_Worker())
     try:
-        _early[0].queue(_load, module)
+        warm_early(_load, module)
         yield
     finally:
         while _early:
             _early.pop().stop()
 
 
+def warm_early(function: Callable[[Task], object], task: Task) -> None:
+    """Gives the worker with a head start, if there is one, more to load."""
+    for worker in _early:
+        worker.send(function, task, wants_answer=False)
+
+
 def _load(module: str) -> None:
     import_module(module)
+    import_module("pyarrow").array([0])  # Its first array makes Arrow import pandas, where that is installed.
 
 
 def _new_worker() -> _Worker:
@@ -97,7 +94,7 @@ class ProcessExecutor(Executor):
     def warm(self, function: Callable[[Task], object], task: Task, workers: int) -> None:
         self._idle += [_new_worker() for _ in range(min(workers, self._most) - len(self._idle))]
         for worker in self._idle:
-            worker.queue(function, task)
+            worker.send(function, task, wants_answer=False)
 
     def map(
         self, function: Callable[[Task], Result], tasks: Sequence[Task], needs: Needs

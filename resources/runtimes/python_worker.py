@@ -7,8 +7,10 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
+from typing import BinaryIO
 
-from resources.runtimes.base import attempt
+from resources.runtimes.base import Task, attempt
 
 
 def serve(driver: int) -> None:
@@ -20,7 +22,13 @@ def serve(driver: int) -> None:
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     while tasks.peek(1):
-        pickle.dump(attempt(*pickle.load(tasks)), answers)
+        _do(answers, *pickle.load(tasks))
+
+
+def _do(answers: BinaryIO, function: Callable[[Task], object], task: Task, wants_answer: bool) -> None:
+    result = attempt(function, task)
+    if wants_answer:
+        pickle.dump(result, answers)
         answers.flush()
 
 

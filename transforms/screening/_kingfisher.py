@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING
@@ -17,7 +18,7 @@ from transforms.caches import cache_folder
 from transforms.screening._spans import Finder, Span, line_before
 
 if TYPE_CHECKING:
-    from kingfisher_sdk import Finding, Scanner
+    from kingfisher_sdk import Finding, Rules, Scanner
 
 DISTRIBUTION = "kingfisher-secret-scanner"
 
@@ -37,7 +38,23 @@ _BASE64_RUN = re.compile(rb"[A-Za-z0-9+/]{16,}")
 @cache
 def scanners() -> tuple[Scanner, Scanner]:
     """One that looks inside Base64 too, and one that does not."""
-    from kingfisher_sdk import Rules, Scanner
+    from kingfisher_sdk import Scanner
+
+    rules = loading_rules().result()
+    return Scanner(rules), Scanner(rules, base64=False)
+
+
+@cache
+def loading_rules() -> Future[Rules]:
+    """It takes half a second without the interpreter's lock, in which other libraries can load."""
+    thread = ThreadPoolExecutor(1)
+    loading = thread.submit(_load_rules)
+    thread.shutdown(wait=False)
+    return loading
+
+
+def _load_rules() -> Rules:
+    from kingfisher_sdk import Rules
 
     folder = cache_folder() / "kingfisher"
     lock = FileLock(cache_folder() / "kingfisher.lock")
@@ -46,10 +63,9 @@ def scanners() -> tuple[Scanner, Scanner]:
         with suppress(Timeout):  # Kingfisher stores nothing in a folder that it does not trust.
             lock.acquire(timeout=30)
     try:
-        rules = Rules(cache_dir=folder)
+        return Rules(cache_dir=folder)
     finally:
         lock.release()
-    return Scanner(rules), Scanner(rules, base64=False)
 
 
 def _find(text: bytes) -> Iterator[Span]:

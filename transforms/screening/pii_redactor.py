@@ -69,7 +69,7 @@ class PiiRedactor(Mapper):
 
     def warm_up(self) -> None:
         if self._finds_secrets:
-            _kingfisher.scanners()
+            _kingfisher.loading_rules()
 
     def conceal(self, table: pa.Table) -> Mapping[str, Values]:
         return self._redacted(table).columns
