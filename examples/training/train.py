@@ -23,7 +23,13 @@ config = transformers.GPT2Config(
     n_head=2,
 )
 arguments = transformers.TrainingArguments(
-    "run", max_steps=20, learning_rate=0.01, per_device_train_batch_size=2, save_strategy="no", report_to=[]
+    "run",
+    max_steps=20,
+    learning_rate=0.01,
+    per_device_train_batch_size=2,
+    per_device_eval_batch_size=1,
+    save_strategy="no",
+    report_to=[],
 )
 trainer = transformers.Trainer(
     transformers.GPT2LMHeadModel(config),
