@@ -80,7 +80,7 @@ class Split(Annotator):
         counts = {name: stats.get(f"documents_{name}", 0) for name in SPLITS}
         counts = {name: count for name, count in counts.items() if count or asked[name]}
         found = [", ".join(f"{count:,} {name}" for name, count in counts.items())]
-        units = f"values of '{self.by}'" if self.by else "documents"
+        units = f"documents, or values of '{self.by}'," if self.by else "documents"
         return found + [
             f"{name} is empty: there are too few {units} for its share."
             for name in counts

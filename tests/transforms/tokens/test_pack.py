@@ -74,8 +74,8 @@ def test_a_document_that_the_tokenizer_ended_is_not_ended_again():
 
 
 def test_a_lost_sequence_upsets_the_balance(monkeypatch):
-    complete = Pack._sequences
-    monkeypatch.setattr(Pack, "_sequences", lambda *arguments: iter(list(complete(*arguments))[:-1]))
+    complete = Pack.sequences
+    monkeypatch.setattr(Pack, "sequences", lambda *arguments: iter(list(complete(*arguments))[:-1]))
     _, stats = pack([[1, 2, 3, 4, 5]], sequence_length=4)
     assert stats["tokens_out"] < stats["tokens_in"]
 
