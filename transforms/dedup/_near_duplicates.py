@@ -71,7 +71,9 @@ def _load(bucket: Bucket) -> tuple[pl.DataFrame, Hashes]:
         count = 0
         for frame in bucket:
             sizes = frame["shingles"].list.len().cast(pl.Int64)
-            frames.append(frame.select(pl.exclude("shingles"), size=sizes))
+            rest = frame.select(pl.exclude("shingles"), size=sizes).to_arrow()
+            # A copy, since these columns share one buffer with the shingles and would keep them in memory.
+            frames.append(pl.DataFrame(rest.take(np.arange(len(rest)))))
             held.append(frame["shingles"].to_arrow().flatten().to_numpy())
             if (count := count + len(held[-1])) > SHINGLES_IN_MEMORY:
                 file = file or stack.enter_context(TemporaryFile())
