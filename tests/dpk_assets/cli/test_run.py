@@ -36,7 +36,7 @@ def test_the_main_job(tmp_path):
         assert not any(noise in done.stderr for noise in ("DEBUG", "Traceback", "Warning"))
     assert not any(step["shards_computed"] for step in summary["steps"])
     assert list(summary["steps"][0]) == [
-        "name", "rows_in", "rows_out", "removed", "merged",
+        "name", "rows_in", "rows_out", "removed", "added", "merged",
         "shards_computed", "shards_reused", "seconds", "stats",
     ]  # fmt: skip
     assert [

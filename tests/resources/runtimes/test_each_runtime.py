@@ -49,6 +49,12 @@ def write_questions(folder):
     write_jsonl(folder / "b.jsonl", sums(range(50, 90)))
 
 
+def write_conversations(folder):
+    write_questions(folder)
+    answer = " ".join(f"step {number}" for number in range(40))
+    write_jsonl(folder / "c.jsonl", [{"question": "How?", "answer": answer + end} for end in ("", " done")])
+
+
 def write_pages(folder):
     write_crawl(folder)
     near_copy = page([*paragraphs(0), "And that was the whole of the story."])
@@ -67,7 +73,7 @@ INPUTS = {
     "repos": write_repositories,
     "language": lambda folder: write_prose(folder, 200),
     "rl": write_questions,
-    "sft": write_questions,
+    "sft": write_conversations,
     "web": write_pages,
 }
 OPTIONS = {recipe: {"lang_id.model_url": LID_176} for recipe in ("language", "web")}

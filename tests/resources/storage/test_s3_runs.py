@@ -157,7 +157,7 @@ def test_a_killed_run_is_taken_over_and_no_credential_is_written_anywhere(bucket
     documents, trouble = json.loads(done.stdout)["steps"]
     assert (documents["shards_reused"], trouble["rows_out"]) == (3, 4)
     history = list(filter(Path.is_file, (tmp_path / "cache").rglob("*")))
-    assert any(bucket.url.encode() in path.read_bytes() for path in history)
+    assert any(b'"outcome":"succeeded"' in path.read_bytes() for path in history)
     stored = [*map(bucket.get, bucket.keys("out/")), *map(Path.read_bytes, history)]
     written = b"".join(stored) + (done.stdout + done.stderr).encode()
     assert ACCESS_KEY.encode() not in written and SECRET_KEY.encode() not in written
