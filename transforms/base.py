@@ -8,7 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, BinaryIO, ClassVar, Protocol, get_args
 
 import pyarrow as pa
-from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ByteSize,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 from pydantic.fields import FieldInfo
 
 from transforms.casts import as_array
@@ -29,6 +38,13 @@ def _beside_recipe(value: str, info: ValidationInfo) -> str:
 
 LocalPath = Annotated[str, AfterValidator(_beside_recipe)]
 """An option that may name a file or folder, relative to the recipe or else the working directory."""
+
+
+def one_or_many(*options: str) -> Any:
+    """A validator that lets these list options take one text in place of a list of one."""
+    return field_validator(*options, mode="before")(
+        lambda value: [value] if isinstance(value, str) else value
+    )
 
 
 def names_a_file(option: FieldInfo) -> bool:

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 SOURCE = "dpk_source"
@@ -29,6 +30,11 @@ Values: TypeAlias = pa.Array | pa.ChunkedArray | NDArray[Any] | Sequence[Any]
 def identity_of(schema: pa.Schema) -> list[str]:
     """The columns that tell a table's rows apart, and sort them in corpus order."""
     return [name for name in (SOURCE, POSITION, CHUNK) if name in schema.names]
+
+
+def input_names(batch: pa.Table) -> pa.ChunkedArray:
+    """Of each row, in a recipe whose inputs all have names."""
+    return pc.list_element(pc.split_pattern(batch[SOURCE], "/", max_splits=1), 0)
 
 
 def text_buffers(texts: pa.Array | pa.ChunkedArray) -> tuple[NDArray[np.uint8], NDArray[np.int64]]:

@@ -89,12 +89,8 @@ def load_recipe(
         if step.text_column == reader.text_column and step.text_column in step.needs():
             transforms["documents"] = reader.model_copy(update={"require_text": True})
     for entry in list(entries):
-        layers, source = (
-            len(entry.options),
-            read_reference(entry, transforms[entry.name], entries, file.inputs),
-        )
-        changed = [*filter(None, [source]), *[entry] * (len(entry.options) > layers)]
-        transforms |= {each.name: _transform(each, file.text_column) for each in changed}
+        for changed in read_reference(entry, transforms[entry.name], entries, file.inputs):
+            transforms[changed.name] = _transform(changed, file.text_column)
     check_inputs(entries, file.inputs)
     steps: list[Step] = []
     for entry in entries:

@@ -59,13 +59,13 @@ def check_inputs(entries: Collection[Entry], inputs: Mapping[str, object]) -> No
 
 def read_reference(
     entry: Entry, transform: Transform, entries: list[Entry], inputs: Locations
-) -> Entry | None:
-    """A reference that is no step's name is a path. Returns the source that is added to read it."""
+) -> list[Entry]:
+    """A reference that is no step's name is a path. Returns the entries that this adds or changes."""
     wanted = _reference_of(transform)
     if wanted is None or wanted in (other.name for other in entries):
-        return None
+        return []
     folder, option = next((f, k) for f, given in reversed(entry.options) for k in given if given[k] == wanted)
-    location, source = beside(folder, wanted), None
+    location, changed = beside(folder, wanted), [entry]
     if not _is_there(location):
         hint = did_you_mean(wanted, (other.name for other in entries), "steps")
         raise UsageError(f"Step '{entry.name}': `{option}` names no step and no path, but '{wanted}'. {hint}")
@@ -79,8 +79,9 @@ def read_reference(
         )
         inputs[name] = location
         entries.insert(entries.index(entry), source)
+        changed.insert(0, source)
     entry.options.append((folder, {option: name}))
-    return source
+    return changed
 
 
 def _reference_of(transform: Transform) -> str | None:

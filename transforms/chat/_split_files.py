@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from transforms.chat._windows import Windows
 from transforms.columns import BATCH_BYTES
 from transforms.export import Files
-from transforms.mixing._parquet_files import row_sizes
+from transforms.shared.parquet_files import row_sizes
 
 
 def write_splits(tables: Iterable[tuple[str, pa.Table]], files: Files, folder: str = "") -> Counter[str]:

@@ -1,11 +1,10 @@
 import posixpath
 from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import pyarrow as pa
-from pydantic import field_validator
 
-from transforms.base import Context, Verdict
+from transforms.base import Context, Verdict, one_or_many
 from transforms.by_input import InputAnnotator
 from transforms.code._file_kinds import attribute_rules, kinds
 from transforms.code._license_evidence import is_license_file
@@ -28,10 +27,7 @@ class FileSelect(InputAnnotator):
     path_column: str = "repo_path"
     """The column with each file's path in its repository."""
 
-    @field_validator("keep", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
+    _listed = one_or_many("keep")
 
     def needs(self) -> list[str]:
         return [self.text_column, self.path_column]

@@ -12,7 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field, field_validator, model_validator
 
-from transforms.base import Context, LocalPath, Verdict
+from transforms.base import Context, LocalPath, Verdict, one_or_many
 from transforms.by_input import InputAnnotator
 from transforms.code import _license_column, _spdx
 from transforms.code._comments import LEGAL_WORDS
@@ -81,10 +81,7 @@ class LicenseSelect(InputAnnotator):
             )
         return self
 
-    @field_validator("own_code", "opt_out", "allowed_licenses", "denied_licenses", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
+    _listed = one_or_many("own_code", "opt_out", "allowed_licenses", "denied_licenses")
 
     @field_validator("allowed_licenses", "denied_licenses")
     @classmethod

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import re
-from typing import Any
 
 import pyarrow as pa
 from pydantic import field_validator
 
-from transforms.base import Context
+from transforms.base import Context, one_or_many
 from transforms.columns import is_number, is_text
 from transforms.corpus import DOC, IS_REFERENCE, CorpusFilter
 from transforms.errors import UsageError
@@ -25,10 +24,7 @@ class Preferring(CorpusFilter):
     """A reference, such as an earlier release or a held-out set: a path to documents, or an earlier step
     with an input of its own. What it holds is removed too, and none of it joins the result."""
 
-    @field_validator("prefer", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
+    _listed = one_or_many("prefer")
 
     @field_validator("prefer")
     @classmethod

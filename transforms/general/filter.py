@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import field_validator
 
-from transforms.base import Context, Filter, Threshold, Verdict
+from transforms.base import Context, Filter, Threshold, Verdict, one_or_many
 from transforms.columns import LINEAGE, is_number
 from transforms.errors import UsageError
 
@@ -34,10 +34,7 @@ class SqlFilter(Filter):
     columns_to_drop: list[str] = []
     """Columns to leave out of the result. The criteria may still use them."""
 
-    @field_validator("criteria_list", "columns_to_drop", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return [value] if isinstance(value, str) else value
+    _listed = one_or_many("criteria_list", "columns_to_drop")
 
     @field_validator("logical_operator", mode="before")
     @classmethod

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from pydantic import Field, field_validator
 
 from transforms.base import Context, Verdict
-from transforms.columns import SOURCE
+from transforms.columns import input_names
 from transforms.errors import UsageError, did_you_mean, name_some
 from transforms.mixing._budgets import COPIES, Budgeted
 from transforms.shared.token_counts import TokenCount
@@ -79,10 +79,7 @@ class Mix(Budgeted):
             raise UsageError(f"the column '{self.by}' holds {found}, not one value for each document.")
 
     def parts(self, batch: pa.Table) -> pa.Array | pa.ChunkedArray:
-        if self.by:
-            values = batch[self.by].cast(pa.string())
-        else:
-            values = pc.list_element(pc.split_pattern(batch[SOURCE], "/", max_splits=1), 0)
+        values = batch[self.by].cast(pa.string()) if self.by else input_names(batch)
         others = pa.scalar(OTHERS if OTHERS in self.weights else None, pa.string())
         return pc.if_else(pc.is_in(values, pa.array(self.weights)), values, others)
 

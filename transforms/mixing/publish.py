@@ -9,11 +9,11 @@ from pydantic import ByteSize, Field
 
 from transforms.base import Context
 from transforms.code.attribution import Attribution
-from transforms.columns import SOURCE, is_list, is_text
+from transforms.columns import input_names, is_list, is_text
 from transforms.errors import UsageError
 from transforms.export import Asset, CorpusExport, Files
 from transforms.mixing._card import NO_LICENSE, UNKNOWN, Contents, card
-from transforms.mixing._parquet_files import ROW_GROUP_BYTES, row_sizes, write_file
+from transforms.shared.parquet_files import ROW_GROUP_BYTES, row_sizes, write_file
 from transforms.splits import split_column, splits_of
 
 _LICENSING = ("license", "license_class")
@@ -104,9 +104,7 @@ class Publish(CorpusExport):
                 _labels(batch, "programming_language").fill_null(UNKNOWN), sizes
             )
             if "" not in asset.inputs:
-                contents.inputs.add(
-                    pc.list_element(pc.split_pattern(batch[SOURCE], "/", max_splits=1), 0), sizes
-                )
+                contents.inputs.add(input_names(batch), sizes)
         if holder is not asset:
             contents.licenses_from = holder.name
             read = [name for name in (self.text_column, *_LICENSING) if name in holder.schema.names]

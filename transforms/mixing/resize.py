@@ -9,7 +9,7 @@ from pydantic import PositiveFloat, PositiveInt, field_validator, model_validato
 
 from transforms.base import Context
 from transforms.export import Asset, CorpusExport, Files
-from transforms.mixing._parquet_files import ROW_GROUP_BYTES, row_sizes, write_file
+from transforms.shared.parquet_files import ROW_GROUP_BYTES, row_sizes, write_file
 
 _USUAL_COMPRESSION = 2
 

@@ -3,13 +3,13 @@ from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from importlib.metadata import version
 from importlib.util import find_spec
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
 from pydantic import Field, field_validator
 
-from transforms.base import Annotator, Context
+from transforms.base import Annotator, Context, one_or_many
 from transforms.columns import Values
 from transforms.errors import UsageError, did_you_mean, install_hint
 from transforms.shared.characters import UNICODE
@@ -47,10 +47,7 @@ class Readability(Annotator):
     score_list: list[str] = Field(COUNTED[:1], min_length=1)
     """The scores to add. Each is a column of its name."""
 
-    @field_validator("score_list", mode="before")
-    @classmethod
-    def _one_or_many(cls, names: Any) -> Any:
-        return [names] if isinstance(names, str) else names
+    _listed = one_or_many("score_list")
 
     @field_validator("score_list")
     @classmethod
